@@ -1,0 +1,35 @@
+# GOLANGCI_LINT may name an installed golangci-lint, which saves building the pinned one.
+GOLANGCI_LINT ?= go tool -modfile=tools/golangci-lint/go.mod golangci-lint
+CONTROLLER_GEN := go tool -modfile=tools/controller-gen/go.mod controller-gen
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo test test-unit lint generate cluster-tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/revert
+	go build -o bin/revert ./cmd/revert
+
+demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a local cluster
+	@echo "building revert and the demo (a few minutes the first time)"
+	@go build -o bin/ ./cmd/revert ./internal/cmd/demo
+	@bin/demo bin/revert
+
+# The scenarios mostly wait for Flagger, so far more of them run at once than there are cores.
+test: cluster-tools ## Run the unit tests and the local-cluster scenarios, with the race detector
+	go test -race -count=1 -parallel 48 -timeout 20m ./...
+
+test-unit: ## Run only the tests that need no cluster
+	go test -race ./cmd/... ./internal/... ./pkg/...
+
+lint: ## Run go vet and golangci-lint on all code
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+generate: ## Regenerate the deep-copy code, the CRD and the RBAC role
+	$(CONTROLLER_GEN) object crd rbac:roleName=revert paths=./pkg/apis/... paths=./internal/controller \
+		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
+
+cluster-tools: ## Install the local cluster's programs into the user's cache folder
+	@go run ./internal/cmd/cluster-tools

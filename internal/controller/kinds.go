@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/kube"
+)
+
+const kindRetry = 15 * time.Second
+
+// optionalKinds is a cached client for clusters where a provider's kind may be missing or forbidden.
+// A cache would wait forever for such a kind, so each is tried first, and watched only once it works.
+type optionalKinds struct {
+	client.Client
+	live      client.Reader
+	namespace string
+	watch     func(client.Object) error
+
+	mu sync.Mutex
+	// tried holds nil for a watched kind, and otherwise why it cannot be read.
+	tried map[schema.GroupVersionKind]error
+}
+
+func newOptionalKinds(cached client.Client, live client.Reader, namespace string) *optionalKinds {
+	return &optionalKinds{Client: cached, live: live, namespace: namespace, tried: map[schema.GroupVersionKind]error{}}
+}
+
+// Get implements client.Reader.
+func (k *optionalKinds) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {
+	if optional, is := obj.(*unstructured.Unstructured); is {
+		if err := k.ensure(ctx, optional.GroupVersionKind(), false); err != nil {
+			return err
+		}
+	}
+	return k.Client.Get(ctx, key, obj, options...)
+}
+
+// List implements client.Reader.
+func (k *optionalKinds) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if optional, is := list.(*unstructured.UnstructuredList); is {
+		kind := optional.GroupVersionKind()
+		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+		if err := k.ensure(ctx, kind, false); err != nil {
+			return err
+		}
+	}
+	return k.Client.List(ctx, list, options...)
+}
+
+// Start keeps trying the kinds that failed. Once one is watched, its objects wake their plans.
+func (k *optionalKinds) Start(ctx context.Context) error {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		k.mu.Lock()
+		tried := maps.Clone(k.tried)
+		k.mu.Unlock()
+		for kind, failure := range tried {
+			if failure != nil {
+				_ = k.ensure(ctx, kind, true) // The next read of that kind reports it.
+			}
+		}
+	}, kindRetry)
+	return nil
+}
+
+func (k *optionalKinds) ensure(ctx context.Context, kind schema.GroupVersionKind, again bool) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if failure, known := k.tried[kind]; known && (failure == nil || !again) {
+		return failure
+	}
+
+	err := k.live.List(ctx, kube.UnstructuredList(kind), client.InNamespace(k.namespace), client.Limit(1))
+	if err == nil {
+		err = k.watch(kube.Unstructured(kind))
+	}
+	if err == nil || kube.Absent(err) || apierrors.IsForbidden(err) {
+		k.tried[kind] = err
+	}
+	return err
+}

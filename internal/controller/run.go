@@ -1,0 +1,164 @@
+// Package controller guards every selected Canary while it lives, and runs the pipeline once it is deleted.
+package controller
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/revert"
+)
+
+const (
+	// workers only ever wait for the API server, never for a pod.
+	workers     = 32
+	passTimeout = time.Minute
+)
+
+// Options is the controller's command line, parsed.
+type Options struct {
+	Pipeline revert.Options
+	// Extend may add steps before the controller starts.
+	Extend func(*revert.Pipeline) error
+
+	// Namespace and Selector limit which Canaries are looked after. OptIn further asks for the enabled annotation.
+	Namespace string
+	Selector  labels.Selector
+	OptIn     bool
+	// MaxConcurrent caps the hand-backs that run two copies at once. Zero is no cap.
+	MaxConcurrent int
+
+	MetricsAddr, HealthAddr string
+	LeaderElection          bool
+	LeaseNamespace          string
+}
+
+// Run runs the controller until ctx ends.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	config = rest.CopyConfig(config)
+	config.UserAgent = v1alpha1.FieldManager
+	config.QPS = -1 // The API server's priority and fairness does the limiting.
+
+	mgr, err := manager.New(config, managerOptions(options))
+	if err != nil {
+		return err
+	}
+	for _, required := range []client.Object{&flaggerv1.Canary{}, &v1alpha1.RevertPlan{}} {
+		kind := kube.KindOf(required)
+		if _, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); kube.Absent(err) {
+			return fmt.Errorf("the cluster does not serve %s of %s: install its CRD first", kind.Kind, kind.GroupVersion())
+		} else if err != nil {
+			return fmt.Errorf("reach the cluster: %w", err)
+		}
+	}
+
+	core, err := typedcorev1.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	// By default an object's 26th event is dropped, and similar ones are merged from the 10th.
+	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1, MaxEvents: 50}))
+	defer events.Shutdown()
+	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
+	options.Pipeline.Recorder = events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: v1alpha1.FieldManager})
+
+	if err := errors.Join(addReconciler(ctx, mgr, options), addProbes(mgr)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func managerOptions(options Options) manager.Options {
+	// Controllers with different shares of the fleet must not wait for each other.
+	share := sha256.Sum256([]byte(options.Namespace + "/" + options.Selector.String()))
+	managed := manager.Options{
+		Scheme:                 kube.NewScheme(),
+		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Client:                 client.Options{Cache: &client.CacheOptions{Unstructured: true}},
+		Metrics:                metricsserver.Options{BindAddress: options.MetricsAddr},
+		HealthProbeBindAddress: options.HealthAddr,
+
+		LeaderElection:                options.LeaderElection,
+		LeaderElectionNamespace:       options.LeaseNamespace,
+		LeaderElectionID:              fmt.Sprintf("%s-%x", v1alpha1.FieldManager, share[:4]),
+		LeaderElectionReleaseOnCancel: true,
+	}
+	if options.Namespace != "" {
+		managed.Cache.DefaultNamespaces = map[string]cache.Config{options.Namespace: {}}
+		// A Role can allow reading its own namespace, but not watching it.
+		managed.Client.Cache.DisableFor = []client.Object{&corev1.Namespace{}}
+	}
+	return managed
+}
+
+func addReconciler(ctx context.Context, mgr manager.Manager, options Options) error {
+	kinds := newOptionalKinds(mgr.GetClient(), mgr.GetAPIReader(), options.Namespace)
+	options.Pipeline.Live = mgr.GetAPIReader()
+	r := &reconciler{
+		options:  options,
+		client:   kinds,
+		pipeline: revert.New(kinds, options.Pipeline),
+		loader: footprint.Loader{
+			Client: kinds, Live: options.Pipeline.Live, Providers: options.Pipeline.Providers,
+			DefaultProvider: options.Pipeline.MeshProvider, SelectorLabels: options.Pipeline.SelectorLabels,
+			TrackConfigs: options.Pipeline.ConfigTracking,
+		},
+		queue: newQueue(options.MaxConcurrent),
+	}
+	if options.MaxConcurrent > 0 {
+		// After the shield: a queued Canary is already safe from Flagger, and costs no extra pods.
+		if err := r.pipeline.InsertBefore(revert.StepScaler, revert.Step{Name: stepQueue, Run: r.queue.admit}); err != nil {
+			return err
+		}
+	}
+	if options.Extend != nil {
+		if err := options.Extend(r.pipeline); err != nil {
+			return err
+		}
+	}
+
+	c, err := controller.New("revert", mgr, controller.Options{
+		Reconciler:              r,
+		MaxConcurrentReconciles: workers,
+		ReconciliationTimeout:   passTimeout,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second),
+	})
+	if err != nil {
+		return err
+	}
+	kinds.watch = func(obj client.Object) error { return r.watchRelated(c, mgr.GetCache(), obj) }
+	return errors.Join(r.watch(ctx, c, mgr.GetCache()), mgr.Add(kinds))
+}
+
+func addProbes(mgr manager.Manager) error {
+	synced := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 200*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the caches are not filled yet")
+		}
+		return nil
+	}
+	return errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced))
+}

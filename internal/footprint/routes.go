@@ -1,0 +1,104 @@
+package footprint
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/mesh"
+	"github.com/canary-revert/revert/pkg/workload"
+)
+
+// App describes the application to a provider.
+func (f *Footprint) App() mesh.App {
+	app := mesh.App{
+		Namespace: f.Plan.Namespace, Port: f.Plan.Spec.Port,
+		Apex: f.apexName, Primary: f.apexName + workload.PrimarySuffix, Canary: f.apexName + CanarySuffix,
+	}
+	if f.Apex != nil {
+		app.ApexPorts = len(f.Apex.Spec.Ports)
+	}
+	return app
+}
+
+// Names lists the names of the workloads, Services and routes that a plan's footprint may include.
+func (l Loader) Names(plan *v1alpha1.RevertPlan) []string {
+	app := (&Footprint{Plan: plan, apexName: plan.Spec.Service}).App()
+	names := sets.New(plan.Spec.Target.Name, plan.Spec.Target.Name+workload.PrimarySuffix, app.Apex, app.Primary, app.Canary)
+	for _, provider := range l.Providers {
+		if provider != nil {
+			for _, ref := range provider.Objects(app) {
+				names.Insert(ref.Name)
+			}
+		}
+	}
+	return sets.List(names)
+}
+
+// TakenOver reports whether a route sends traffic to Flagger's Services.
+func (f *Footprint) TakenOver(route *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(f.Provider.Backends(f.App(), route), f.App().Generated)
+}
+
+func (f *Footprint) loadRoutes(ctx context.Context) (err error) {
+	spec, status := f.Plan.Spec, &f.Plan.Status
+	f.ProviderName = f.Providers.Resolve(cmp.Or(spec.Provider, status.Provider, f.DefaultProvider))
+	if f.Routes, err = f.routesOf(ctx, f.Providers[f.ProviderName], true); err != nil {
+		return err
+	}
+
+	if spec.Provider == "" && len(f.Routes) == 0 {
+		if err := f.detectProvider(ctx); err != nil {
+			return err
+		}
+	}
+	if f.Provider = f.Providers[f.ProviderName]; f.Provider == nil && f.Unsupported == "" {
+		f.Unsupported = "provider " + f.ProviderName
+	}
+	return nil
+}
+
+// detectProvider switches to the provider whose objects the Canary owns. The choice goes into the
+// plan's status, since the proof of it is gone once the objects are disowned.
+func (f *Footprint) detectProvider(ctx context.Context) error {
+	for _, name := range slices.Sorted(maps.Keys(f.Providers)) {
+		routes, err := f.routesOf(ctx, f.Providers[name], false)
+		if apierrors.IsForbidden(err) {
+			continue // An administrator has not enabled this provider.
+		}
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(routes, func(route *unstructured.Unstructured) bool { return f.Owns(route) }) {
+			f.ProviderName, f.Plan.Status.Provider = name, name
+			f.Routes, err = f.routesOf(ctx, f.Providers[name], true)
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Footprint) routesOf(ctx context.Context, provider mesh.Provider, decisive bool) ([]*unstructured.Unstructured, error) {
+	if provider == nil || f.apexName == "" {
+		return nil, nil
+	}
+	var routes []*unstructured.Unstructured
+	for _, ref := range provider.Objects(f.App()) {
+		route := kube.Unstructured(ref.Kind)
+		found, err := f.find(ctx, ref.Name, route, decisive)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			routes = append(routes, route)
+		}
+	}
+	return routes, nil
+}

@@ -1,0 +1,152 @@
+// Package kube holds the few ways in which revert reads and writes the Kubernetes API.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+var knownKinds = NewScheme()
+
+// NewScheme knows the built-in kinds, Canaries and RevertPlans. All other kinds are handled unstructured.
+func NewScheme() *runtime.Scheme {
+	s := runtime.NewScheme()
+	utilruntime.Must(scheme.AddToScheme(s))
+	utilruntime.Must(flaggerv1.AddToScheme(s))
+	utilruntime.Must(v1alpha1.AddToScheme(s))
+	return s
+}
+
+// KindOf returns the kind of obj, which typed objects do not reliably carry.
+func KindOf(obj runtime.Object) schema.GroupVersionKind {
+	kind, _ := apiutil.GVKForObject(obj, knownKinds)
+	return kind
+}
+
+// ReferenceTo names obj in a plan.
+func ReferenceTo(obj client.Object) v1alpha1.Reference {
+	kind := KindOf(obj)
+	return v1alpha1.Reference{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: obj.GetName()}
+}
+
+// Describe returns the form Kind/name.
+func Describe(obj client.Object) string { return ReferenceTo(obj).String() }
+
+// Unstructured returns an empty object of a kind, to read into.
+func Unstructured(kind schema.GroupVersionKind) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(kind)
+	return obj
+}
+
+// UnstructuredList returns an empty list of a kind, to read into.
+func UnstructuredList(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list
+}
+
+// Metadata returns an empty object that reads only the metadata of a kind.
+func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
+	obj := &metav1.PartialObjectMetadata{}
+	obj.SetGroupVersionKind(kind)
+	return obj
+}
+
+// Absent reports whether err means that an object, or its whole kind, does not exist.
+func Absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
+
+// Find reads an object into obj and returns it, or nil if it is absent.
+func Find[T client.Object](ctx context.Context, reader client.Reader, namespace, name string, obj T) (T, error) {
+	var none T
+	kind := KindOf(obj).Kind
+	switch err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); {
+	case Absent(err):
+		return none, nil
+	case err != nil:
+		return none, fmt.Errorf("get %s/%s: %w", kind, name, err)
+	}
+	return obj, nil
+}
+
+// Deleting reports whether obj is on its way out.
+func Deleting(obj metav1.Object) bool { return obj.GetDeletionTimestamp() != nil }
+
+// Patch calls edit, which changes obj in place, and sends only what changed. The write fails with a
+// conflict unless obj was current. On any error obj is as it was before.
+func Patch(ctx context.Context, c client.Writer, obj client.Object, edit func()) (changed bool, err error) {
+	return patch(obj, edit, func(p client.Patch) error {
+		return c.Patch(ctx, obj, p, client.FieldOwner(v1alpha1.FieldManager))
+	})
+}
+
+// PatchStatus is Patch for the status subresource.
+func PatchStatus(ctx context.Context, c client.StatusClient, obj client.Object, edit func()) (changed bool, err error) {
+	return patch(obj, edit, func(p client.Patch) error {
+		return c.Status().Patch(ctx, obj, p, client.FieldOwner(v1alpha1.FieldManager))
+	})
+}
+
+func patch(obj client.Object, edit func(), send func(client.Patch) error) (bool, error) {
+	before := obj.DeepCopyObject().(client.Object)
+	edit()
+	if equality.Semantic.DeepEqual(before, obj) {
+		return false, nil
+	}
+	if err := send(client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(before).Elem())
+		return false, fmt.Errorf("patch %s: %w", Describe(obj), err)
+	}
+	return true, nil
+}
+
+// Create creates obj under revert's field manager.
+func Create(ctx context.Context, c client.Writer, obj client.Object) error {
+	if err := c.Create(ctx, obj, client.FieldOwner(v1alpha1.FieldManager)); err != nil {
+		return fmt.Errorf("create %s: %w", Describe(obj), err)
+	}
+	return nil
+}
+
+// Delete deletes exactly the object that was read: not a successor of the same name, and not one that has gained an owner since.
+func Delete(ctx context.Context, c client.Writer, obj client.Object) error {
+	err := c.Delete(ctx, obj,
+		client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())},
+		client.PropagationPolicy(metav1.DeletePropagationBackground))
+	if err != nil && !Absent(err) {
+		return fmt.Errorf("delete %s: %w", Describe(obj), err)
+	}
+	return nil
+}
+
+// Changes reports whether edit would change obj. It is tried on a copy.
+func Changes[T client.Object](obj T, edit func(T)) bool {
+	trial := obj.DeepCopyObject().(T)
+	edit(trial)
+	return !equality.Semantic.DeepEqual(obj, trial)
+}
+
+// Annotate sets one annotation.
+func Annotate(obj metav1.Object, key, value string) {
+	annotations := map[string]string{}
+	maps.Copy(annotations, obj.GetAnnotations())
+	annotations[key] = value
+	obj.SetAnnotations(annotations)
+}

@@ -1,0 +1,105 @@
+// Package ledger keeps a plan's status, and tells of it in events and logs.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+const maxMessageRunes = 1000
+
+// Ledger writes the changes that its user makes to plan.Status.
+type Ledger struct {
+	client   client.Client
+	recorder record.EventRecorder
+	canary   *flaggerv1.Canary
+	plan     *v1alpha1.RevertPlan
+	stored   *v1alpha1.RevertPlanStatus
+}
+
+// Open starts a ledger on a plan as it was read, and notes Flagger's status in it. Canary and recorder may be nil.
+func Open(c client.Client, recorder record.EventRecorder, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) *Ledger {
+	l := &Ledger{client: c, recorder: recorder, canary: canary, plan: plan, stored: plan.Status.DeepCopy()}
+	// Terminating erases the phase that tells a rejected revision from a promoted one.
+	if canary != nil && (canary.Status.Phase != flaggerv1.CanaryPhaseTerminating || plan.Status.Canary == nil) {
+		plan.Status.Canary = &v1alpha1.CanaryStatus{
+			Phase:    string(canary.Status.Phase),
+			Weight:   int32(canary.Status.CanaryWeight),
+			Promoted: canary.Status.LastPromotedSpec != "",
+		}
+	}
+	return l
+}
+
+// Save stores the status if it changed, and then announces new warnings. It fails with a conflict
+// unless the plan was current, so what was decided from a stale plan is never acted on.
+func (l *Ledger) Save(ctx context.Context) error {
+	wanted, announced := l.plan.Status, l.stored.Warnings
+	l.plan.Status = *l.stored.DeepCopy()
+	if _, err := kube.PatchStatus(ctx, l.client, l.plan, func() { l.plan.Status = wanted }); err != nil {
+		return err
+	}
+	l.stored = l.plan.Status.DeepCopy()
+	for _, warning := range l.stored.Warnings {
+		if !slices.Contains(announced, warning) {
+			l.Warn(ctx, warning.Reason, "%s", warning.Message)
+		}
+	}
+	return nil
+}
+
+// Edit patches the plan's metadata or spec. The server's reply would otherwise replace status that is not saved yet.
+func (l *Ledger) Edit(ctx context.Context, edit func()) error {
+	unsaved := l.plan.Status.DeepCopy()
+	_, err := kube.Patch(ctx, l.client, l.plan, edit)
+	l.plan.Status = *unsaved
+	return err
+}
+
+// Tell sends an event to the Canary and the plan, and logs it.
+func (l *Ledger) Tell(ctx context.Context, reason v1alpha1.Reason, format string, args ...any) {
+	l.emit(ctx, corev1.EventTypeNormal, reason, fmt.Sprintf(format, args...))
+}
+
+// Warn is Tell for a problem.
+func (l *Ledger) Warn(ctx context.Context, reason v1alpha1.Reason, format string, args ...any) {
+	l.emit(ctx, corev1.EventTypeWarning, reason, fmt.Sprintf(format, args...))
+}
+
+func (l *Ledger) emit(ctx context.Context, severity string, reason v1alpha1.Reason, message string) {
+	message = Printable(message)
+	log.FromContext(ctx).Info(message, "reason", reason, "type", severity)
+	if l.recorder == nil {
+		return
+	}
+	l.recorder.Event(l.plan, severity, string(reason), message)
+	if l.canary != nil {
+		l.recorder.Event(l.canary, severity, string(reason), message)
+	}
+}
+
+// Printable makes one line of bounded length out of a message that quotes text from the cluster.
+func Printable(message string) string {
+	runes := []rune(strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, message))
+	if len(runes) > maxMessageRunes {
+		return string(runes[:maxMessageRunes]) + "..."
+	}
+	return string(runes)
+}

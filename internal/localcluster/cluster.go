@@ -1,0 +1,178 @@
+// Package localcluster runs a Kubernetes control plane and Flagger as plain processes on loopback.
+// Everything is real except the pods, which kwok simulates. Tests, the demo and benchmarks share it.
+package localcluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/kube"
+)
+
+// Options adjusts a cluster. The zero value is usable.
+type Options struct {
+	// Progress receives a line for each thing that is installed or started.
+	Progress io.Writer
+	// FlaggerArgs are added to Flagger's command line.
+	FlaggerArgs []string
+	// LogDir keeps the processes' logs after Stop. By default they go with the cluster.
+	LogDir string
+}
+
+// Cluster is a running cluster. Stop it when done.
+type Cluster struct {
+	// Config and Client act as the administrator, as does the file at Kubeconfig.
+	Config     *rest.Config
+	Client     client.WithWatch
+	Kubeconfig string
+	// ControllerKubeconfig acts with exactly the permissions in config/rbac.
+	ControllerKubeconfig string
+
+	options Options
+	tools   *tools
+	dir     string
+
+	mu        sync.Mutex
+	processes []*Process
+	stopped   bool
+}
+
+// Start installs what is missing and starts a cluster. On an error it leaves nothing running.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
+	tools, err := install(ctx, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "revert-cluster-")
+	if err != nil {
+		return nil, err
+	}
+	if options.LogDir == "" {
+		options.LogDir = dir
+	}
+	c := &Cluster{options: options, tools: tools, dir: dir}
+
+	for _, stage := range []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"etcd and the API server", c.startAPIServer},
+		// The garbage collector looks for new kinds only every 30 s, so CRDs come before it.
+		{"CRDs and RBAC", c.installManifests},
+		{"controller manager and scheduler", c.startControllers},
+		{"simulated nodes", c.startNodes},
+		{"Flagger " + flaggerVersion, c.startFlagger},
+	} {
+		_, _ = fmt.Fprintln(options.Progress, "starting:", stage.name)
+		if err := stage.run(ctx); err != nil {
+			c.Stop()
+			return nil, fmt.Errorf("start %s: %w", stage.name, err)
+		}
+	}
+	return c, nil
+}
+
+// Stop ends every process, last started first, and removes the cluster's data.
+// It may be called more than once, and from a signal handler.
+func (c *Cluster) Stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, process := range slices.Backward(c.processes) {
+		process.Kill()
+	}
+	c.processes, c.stopped = nil, true
+	_ = os.RemoveAll(c.dir)
+}
+
+// Kubectl is the path of a kubectl that matches the API server.
+func (c *Cluster) Kubectl() string { return c.tools.kubernetes("kubectl") }
+
+func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
+
+func (c *Cluster) startAPIServer(ctx context.Context) error {
+	ports, err := FreePorts(3)
+	if err != nil {
+		return err
+	}
+	etcdURL, peerURL := "http://"+Loopback(ports[0]), "http://"+Loopback(ports[1])
+	etcd, err := c.Run("etcd", c.tools.etcd,
+		"--data-dir", c.path("etcd"), "--unsafe-no-fsync", "--log-level", "warn",
+		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL,
+		"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
+		"--initial-cluster", "default="+peerURL)
+	if err != nil {
+		return err
+	}
+	if err := etcd.AwaitHTTP(ctx, etcdURL+"/health"); err != nil {
+		return err
+	}
+
+	if err := c.writeCredentials("https://" + Loopback(ports[2])); err != nil {
+		return err
+	}
+	server, err := c.Run("kube-apiserver", c.tools.kubernetes("kube-apiserver"),
+		"--etcd-servers", etcdURL,
+		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", strconv.Itoa(ports[2]),
+		"--tls-cert-file", c.path(certFile), "--tls-private-key-file", c.path(keyFile),
+		"--token-auth-file", c.path(tokenFile), "--authorization-mode", "RBAC",
+		"--service-account-issuer", "https://kubernetes.default.svc",
+		"--service-account-key-file", c.path(keyFile), "--service-account-signing-key-file", c.path(keyFile),
+		"--service-cluster-ip-range", "10.96.0.0/16", "--endpoint-reconciler-type", "none",
+		"--disable-admission-plugins", "ServiceAccount",
+		"--enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	if err != nil {
+		return err
+	}
+	authenticated, err := rest.HTTPClientFor(c.Config)
+	if err != nil {
+		return err
+	}
+	if err := server.await(ctx, answers(authenticated, c.Config.Host+"/readyz")); err != nil {
+		return err
+	}
+	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: kube.NewScheme()})
+	return err
+}
+
+func (c *Cluster) startControllers(context.Context) error {
+	shared := []string{
+		"--kubeconfig", c.Kubeconfig, "--secure-port", "0", "--leader-elect=false",
+		"--kube-api-qps", "1000", "--kube-api-burst", "2000",
+	}
+	if _, err := c.Run("kube-scheduler", c.tools.kubernetes("kube-scheduler"), shared...); err != nil {
+		return err
+	}
+	// Simulated nodes send no heartbeats, so the node lifecycle controller would evict their pods.
+	_, err := c.Run("kube-controller-manager", c.tools.kubernetes("kube-controller-manager"),
+		append(shared, "--controllers", "*,-node-lifecycle-controller")...)
+	return err
+}
+
+func (c *Cluster) startFlagger(ctx context.Context) error {
+	ports, err := FreePorts(1)
+	if err != nil {
+		return err
+	}
+	flagger, err := c.Run("flagger", c.tools.flagger, append([]string{
+		"-kubeconfig", c.Kubeconfig, "-port", strconv.Itoa(ports[0]), "-log-level", "info",
+		"-control-loop-interval", "1s", "-mesh-provider", "kubernetes",
+		// No Canary here queries metrics; this only keeps Flagger's start-up probe on loopback.
+		"-metrics-server", "http://" + Loopback(ports[0]),
+	}, c.options.FlaggerArgs...)...)
+	if err != nil {
+		return err
+	}
+	return flagger.AwaitHTTP(ctx, "http://"+Loopback(ports[0])+"/healthz")
+}

@@ -1,0 +1,159 @@
+package localcluster
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// flaggerVersion names the CRD to load. tools/flagger/go.mod pins the program.
+const flaggerVersion = "v1.44.0"
+
+// tools holds the paths of everything that a cluster runs or loads.
+type tools struct {
+	root                string
+	kubernetesDir       string
+	etcd, kwok, flagger string
+	crdFiles            []string
+}
+
+func (t *tools) kubernetes(name string) string { return filepath.Join(t.kubernetesDir, name) }
+
+// installer fills a cache folder outside the checkout.
+type installer struct {
+	root, cache string
+	progress    io.Writer
+}
+
+// Install fetches and builds what a cluster needs. Start calls it too; calling it first keeps
+// the minutes that a new machine needs out of a test's timeout.
+func Install(ctx context.Context, progress io.Writer) error {
+	_, err := install(ctx, progress)
+	return err
+}
+
+func install(ctx context.Context, progress io.Writer) (*tools, error) {
+	root, err := ProjectRoot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	in := installer{root: root, cache: filepath.Join(cache, "canary-revert"), progress: progress}
+	if err := os.MkdirAll(in.cache, 0o750); err != nil {
+		return nil, err
+	}
+	// Test packages run as separate processes, and would otherwise install over each other.
+	lock := flock.New(filepath.Join(in.cache, "lock"))
+	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", in.cache, err)
+	}
+	defer lock.Close()
+
+	t := &tools{root: root}
+	if t.kubernetesDir, err = in.kubernetes(ctx, officialReleases); err != nil {
+		return nil, fmt.Errorf("install Kubernetes %s: %w", kubernetesVersion, err)
+	}
+	if t.flagger, err = in.goTool(ctx, "flagger"); err != nil {
+		return nil, err
+	}
+	if t.etcd, err = in.goTool(ctx, "etcd"); err != nil {
+		return nil, err
+	}
+	if t.kwok, err = in.goTool(ctx, "kwok"); err != nil {
+		return nil, err
+	}
+	for _, crd := range moduleCRDs {
+		dir, err := in.moduleDir(ctx, crd.module)
+		if err != nil {
+			return nil, err
+		}
+		t.crdFiles = append(t.crdFiles, filepath.Join(dir, crd.file))
+	}
+	return t, nil
+}
+
+// ProjectRoot is the checkout that the working directory lies in.
+func ProjectRoot(ctx context.Context) (string, error) {
+	out, err := output(ctx, "", "go", "list", "-m", "-f", "{{.Dir}}")
+	return strings.TrimSpace(string(out)), err
+}
+
+// goTool builds the one tool that the module tools/<name> pins, once for each content of its go.mod.
+func (in installer) goTool(ctx context.Context, name string) (string, error) {
+	module := filepath.Join(in.root, "tools", name)
+	pins, err := os.ReadFile(filepath.Join(module, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(pins)
+	binary := filepath.Join(in.cache, fmt.Sprintf("%s-%x", name, sum[:6]), name)
+	return binary, in.once(binary, "building "+name, func(partial string) error {
+		_, err := output(ctx, module, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", partial, "tool")
+		return err
+	})
+}
+
+func (in installer) moduleDir(ctx context.Context, module string) (string, error) {
+	// Outside the checkout, so that the project's go.sum is left alone.
+	out, err := output(ctx, in.cache, "go", "mod", "download", "-json", module)
+	if err != nil {
+		return "", fmt.Errorf("%w\n%s", err, out)
+	}
+	var download struct{ Dir string }
+	err = json.Unmarshal(out, &download)
+	return download.Dir, err
+}
+
+// once makes path unless it exists. The work is renamed into place, so an interrupted install is never taken for a whole one.
+func (in installer) once(path, activity string, produce func(partial string) error) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	partial := path + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+
+	_, _ = fmt.Fprintf(in.progress, "%s (once; kept in %s)\n", activity, in.cache)
+	began, result := time.Now(), make(chan error, 1)
+	go func() { result <- produce(partial) }()
+	for {
+		select {
+		case <-time.After(15 * time.Second):
+			_, _ = fmt.Fprintf(in.progress, "  still %s, %s so far\n", activity, time.Since(began).Round(time.Second))
+		case err := <-result:
+			if err != nil {
+				return err
+			}
+			return os.Rename(partial, path)
+		}
+	}
+}
+
+// output runs a program to its end, and quotes its standard error if it fails.
+func output(ctx context.Context, dir, program string, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	// An interrupt lets the go command end its compilers; a kill would orphan them.
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = 10 * time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return out, fmt.Errorf("%s: %w\n%s", cmd, err, stderr.Bytes())
+	}
+	return out, nil
+}

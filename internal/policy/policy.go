@@ -1,0 +1,145 @@
+// Package policy reads the annotations that steer a hand-back.
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// Revision says which revision survives.
+type Revision string
+
+// The values of the revision annotation.
+const (
+	Auto     Revision = "auto"
+	Promoted Revision = "promoted"
+	Latest   Revision = "latest"
+)
+
+// OnTimeout says what happens to a wait that outlasts the timeout.
+type OnTimeout string
+
+// The values of the on-timeout annotation.
+const (
+	Hold     OnTimeout = "hold"
+	Preserve OnTimeout = "preserve"
+	Release  OnTimeout = "release"
+)
+
+// Policy is what the annotations ask for.
+type Policy struct {
+	// Enabled is nil where --guard decides.
+	Enabled   *bool
+	Revision  Revision
+	Preserve  bool
+	Timeout   time.Duration
+	OnTimeout OnTimeout
+	Drain     time.Duration
+	// Warnings name each unknown key and bad value.
+	Warnings []v1alpha1.Warning
+}
+
+// Defaults are the values that come from elsewhere.
+type Defaults struct{ Timeout, Drain time.Duration }
+
+// Parse reads a Canary's annotations and its target's. A bad value never selects a less safe behaviour.
+func Parse(canary, target map[string]string, defaults Defaults) Policy {
+	p := Policy{Revision: Auto, OnTimeout: Hold, Timeout: defaults.Timeout, Drain: defaults.Drain}
+	canaryKeys := Steering(canary)
+	if value, found := target[v1alpha1.RevisionAnnotation]; found {
+		if _, overruled := canaryKeys[v1alpha1.RevisionAnnotation]; !overruled {
+			canaryKeys[v1alpha1.RevisionAnnotation] = value
+		}
+	}
+
+	for _, key := range slices.Sorted(maps.Keys(canaryKeys)) {
+		if problem := p.set(key, strings.ToLower(strings.TrimSpace(canaryKeys[key]))); problem != "" {
+			p.Warnings = append(p.Warnings, v1alpha1.Warning{
+				Reason:  v1alpha1.ReasonInvalidAnnotation,
+				Message: fmt.Sprintf("annotation %s=%.64q %s", key, canaryKeys[key], problem),
+			})
+		}
+	}
+	return p
+}
+
+// Steering returns the annotations under revert's prefix.
+func Steering(annotations map[string]string) map[string]string {
+	steering := map[string]string{}
+	for key, value := range annotations {
+		if strings.HasPrefix(key, v1alpha1.Prefix) {
+			steering[key] = value
+		}
+	}
+	return steering
+}
+
+// set applies one annotation, and returns what is wrong with it, or "".
+func (p *Policy) set(key, value string) (problem string) {
+	const (
+		booleans  = "true, false, yes, no, 1 or 0"
+		durations = "such as 90s or 1m30s, or bare seconds"
+	)
+	invalid := func(accepted string, instead any) string {
+		return fmt.Sprintf("is not valid: it takes %s. Using %v", accepted, instead)
+	}
+
+	switch key {
+	case v1alpha1.EnabledAnnotation:
+		enabled, ok := parseBool(value)
+		if p.Enabled = new(enabled || !ok); !ok {
+			return invalid(booleans, true)
+		}
+	case v1alpha1.PreserveAnnotation:
+		var ok bool
+		if p.Preserve, ok = parseBool(value); !ok {
+			return invalid(booleans, false)
+		}
+	case v1alpha1.RevisionAnnotation:
+		if !slices.Contains([]Revision{Auto, Promoted, Latest}, Revision(value)) {
+			return invalid("auto, promoted or latest", Auto)
+		}
+		p.Revision = Revision(value)
+	case v1alpha1.OnTimeoutAnnotation:
+		if !slices.Contains([]OnTimeout{Hold, Preserve, Release}, OnTimeout(value)) {
+			return invalid("hold, preserve or release", Hold)
+		}
+		p.OnTimeout = OnTimeout(value)
+	case v1alpha1.TimeoutAnnotation:
+		timeout, ok := parseDuration(value)
+		if !ok || timeout == 0 {
+			// The default may be far shorter than was meant. Keys come sorted, so on-timeout is set by now.
+			p.OnTimeout = Hold
+			return invalid("a duration above zero, "+durations, fmt.Sprintf("%s, and on-timeout=%s", p.Timeout, Hold))
+		}
+		p.Timeout = timeout
+	case v1alpha1.DrainAnnotation:
+		drain, ok := parseDuration(value)
+		if !ok {
+			return invalid("a duration, "+durations, p.Drain)
+		}
+		p.Drain = drain
+	default:
+		return "is unknown and has no effect: the keys under " + v1alpha1.Prefix + " are enabled, revision, preserve, timeout, on-timeout and drain"
+	}
+	return ""
+}
+
+func parseBool(value string) (result, ok bool) {
+	result = slices.Contains([]string{"true", "yes", "1"}, value)
+	return result, result || slices.Contains([]string{"false", "no", "0"}, value)
+}
+
+func parseDuration(value string) (time.Duration, bool) {
+	if _, err := strconv.ParseFloat(value, 64); err == nil {
+		value += "s"
+	}
+	duration, err := time.ParseDuration(value)
+	return duration, err == nil && duration >= 0
+}

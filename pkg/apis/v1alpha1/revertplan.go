@@ -1,0 +1,228 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// RevertPlan holds all that is needed to hand back the application of the Canary with the same name,
+// and how far that has come. The controller creates and removes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Step",type=string,JSONPath=`.status.step`
+// +kubebuilder:printcolumn:name="Cause",type=string,JSONPath=`.status.message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.reason`,priority=1
+// +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.target.name`,priority=1
+type RevertPlan struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec RevertPlanSpec `json:"spec"`
+	// +optional
+	Status RevertPlanStatus `json:"status,omitzero"`
+}
+
+// RevertPlanList is a list of RevertPlans.
+//
+// +kubebuilder:object:root=true
+type RevertPlanList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RevertPlan `json:"items"`
+}
+
+// RevertPlanSpec is what the steps need from the Canary, so that they can finish without it.
+type RevertPlanSpec struct {
+	// CanaryUID tells the Canary from a later one of the same name.
+	CanaryUID types.UID `json:"canaryUID"`
+	// GuardedBy is the --watch-label-selector of the controller that looks after this plan.
+	GuardedBy string `json:"guardedBy,omitempty"`
+	// Target is the user's workload.
+	Target Reference `json:"target"`
+	// Autoscaler is the Canary's autoscalerRef.
+	Autoscaler *Reference `json:"autoscaler,omitempty"`
+	// Service is the name of the apex Service.
+	Service string `json:"service"`
+	// Port is the Canary's service port.
+	Port int32 `json:"port,omitempty"`
+	// Provider is the Canary's spec.provider.
+	Provider string `json:"provider,omitempty"`
+	// ProgressDeadlineSeconds is the default of the timeout annotation.
+	ProgressDeadlineSeconds int32 `json:"progressDeadlineSeconds,omitempty"`
+	// LongestRunSeconds bounds one run of Flagger's, given the Canary's webhooks and metrics.
+	LongestRunSeconds int32 `json:"longestRunSeconds,omitempty"`
+	// Originals are the routing fields of the user's objects from before Flagger overwrote them.
+	Originals []Original `json:"originals,omitempty"`
+}
+
+// Reference names an object in the plan's namespace.
+type Reference struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+// String returns the form Kind/name.
+func (r Reference) String() string { return r.Kind + "/" + r.Name }
+
+// Original is what one of the user's objects looked like before Flagger took it over.
+type Original struct {
+	Reference `json:",inline"`
+	// Spec holds the routing fields of the object's spec.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Spec runtime.RawExtension `json:"spec"`
+	// FluxOptOuts are the Flux opt-out annotations that the user had set, and that therefore stay.
+	FluxOptOuts []string `json:"fluxOptOuts,omitempty"`
+}
+
+// Phase is where a plan stands.
+//
+// +kubebuilder:validation:Enum=Guarded;Reverting;Blocked;Done
+type Phase string
+
+// The phases of a plan.
+const (
+	// PhaseGuarded means that the Canary lives.
+	PhaseGuarded Phase = "Guarded"
+	// PhaseReverting means that the hand-back is under way.
+	PhaseReverting Phase = "Reverting"
+	// PhaseBlocked means that the hand-back needs help. It is still retried.
+	PhaseBlocked Phase = "Blocked"
+	// PhaseDone means that only the finalizers and the plan are left to remove.
+	PhaseDone Phase = "Done"
+)
+
+// Conditions of a plan. Each exists only while it is true.
+const (
+	// ConditionReconciling is true while the hand-back advances by itself.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is true while it is blocked.
+	ConditionStalled = "Stalled"
+)
+
+// RevertPlanStatus is the progress of a hand-back. A controller that restarts needs nothing else.
+type RevertPlanStatus struct {
+	Phase Phase `json:"phase,omitempty"`
+	// Step is the first step that is not done.
+	Step string `json:"step,omitempty"`
+	// Reason and Message say why it is not.
+	Reason  Reason `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Warnings are the problems that stand now. Each was also sent as an event.
+	Warnings []Warning `json:"warnings,omitempty"`
+
+	// Canary is Flagger's last status before Terminating.
+	Canary *CanaryStatus `json:"canary,omitempty"`
+	// Provider is the one that was detected, where --mesh-provider proved wrong.
+	Provider string `json:"provider,omitempty"`
+	// Copies are the anchored ConfigMaps and Secrets. They are never listed, so their names are kept.
+	Copies []Reference `json:"copies,omitempty"`
+	// CopiesOf identifies the primary's template for which Copies is complete.
+	CopiesOf string `json:"copiesOf,omitempty"`
+
+	// Waits holds the time at which each unfinished step began to wait.
+	Waits map[string]metav1.Time `json:"waits,omitempty"`
+	// Fence is set once Flagger is being stopped.
+	Fence *Fence `json:"fence,omitempty"`
+	// Orphaned is set if the Canary was deleted with --cascade=orphan, which means preserve.
+	Orphaned bool `json:"orphaned,omitempty"`
+	// Admitted is set once the hand-back has a place under --max-concurrent.
+	Admitted bool `json:"admitted,omitempty"`
+	// PrimaryPeak is the most pods that the primary has asked for since the fence.
+	PrimaryPeak int32 `json:"primaryPeak,omitempty"`
+	// Hold is set before the target's autoscaler is changed.
+	Hold *Hold `json:"hold,omitempty"`
+	// Restoration is set before the target's template is changed.
+	Restoration *Restoration `json:"restoration,omitempty"`
+	// Pinned is set if the user's selector matches the primary's pods too, so that the apex
+	// carries one more label until they are gone.
+	Pinned bool `json:"pinned,omitempty"`
+	// TrafficMovedAt starts the drain. It is cleared before traffic is moved again.
+	TrafficMovedAt *metav1.MicroTime `json:"trafficMovedAt,omitempty"`
+	// Receipt is set when the release begins.
+	Receipt *Receipt `json:"receipt,omitempty"`
+}
+
+// Warning is a problem that does not stop the hand-back.
+type Warning struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}
+
+// CanaryStatus is the part of Flagger's status that decides which revision survives.
+type CanaryStatus struct {
+	Phase  string `json:"phase,omitempty"`
+	Weight int32  `json:"weight,omitempty"`
+	// Promoted is true once Flagger has reported a promoted revision, the first one included.
+	Promoted bool `json:"promoted,omitempty"`
+}
+
+// Fence records until when Flagger may still write, although the Canary is suspended.
+type Fence struct {
+	// At is when the Canary was last suspended.
+	At metav1.Time `json:"at"`
+	// RunEndsBy is set while a run of Flagger's may be going on.
+	RunEndsBy *metav1.Time `json:"runEndsBy,omitempty"`
+	// FinalizationEndsBy is set while Flagger's own finalizer may be at work.
+	FinalizationEndsBy *metav1.Time `json:"finalizationEndsBy,omitempty"`
+}
+
+// Hold records how the target's autoscaler is kept from shrinking it.
+type Hold struct {
+	Autoscaler Reference `json:"autoscaler"`
+	// Original is the user's value of the held field, if it had one.
+	Original *int32 `json:"original,omitempty"`
+	// Written lists the values that the hold has used. Any other value in the field is the user's.
+	Written []int32 `json:"written"`
+}
+
+// Restoration records the replacement of the target's template by the promoted one.
+type Restoration struct {
+	// Found and Restored identify the template that was first set aside, and the one last written.
+	Found    string `json:"found"`
+	Restored string `json:"restored"`
+	// Generation is the target's generation before that write.
+	Generation int64 `json:"generation"`
+	// Undone counts how often another writer has replaced the restored template.
+	Undone int32 `json:"undone,omitempty"`
+	// SetAside and Cloned go into the receipt.
+	SetAside []string `json:"setAside,omitempty"`
+	Cloned   []string `json:"cloned,omitempty"`
+}
+
+// Outcome is how a hand-back ended.
+//
+// +kubebuilder:validation:Enum=HandedBack;Preserved;Released;TargetGone
+type Outcome string
+
+// The outcomes of a hand-back.
+const (
+	// OutcomeHandedBack means that the target serves and the primary is gone.
+	OutcomeHandedBack Outcome = "HandedBack"
+	// OutcomePreserved means that the primary was left serving, without an owner.
+	OutcomePreserved Outcome = "Preserved"
+	// OutcomeReleased means that on-timeout gave up waiting, and accepted an outage.
+	OutcomeReleased Outcome = "Released"
+	// OutcomeTargetGone means that there was nothing to hand back to.
+	OutcomeTargetGone Outcome = "TargetGone"
+)
+
+// Receipt says what a hand-back did.
+type Receipt struct {
+	At      metav1.Time `json:"at"`
+	Outcome Outcome     `json:"outcome"`
+	// SetAside names the images, fields and configuration that were not promoted, and so are not running.
+	SetAside []string `json:"setAside,omitempty"`
+	// Cloned names the ConfigMaps and Secrets that were made to hold the promoted configuration.
+	Cloned []string `json:"cloned,omitempty"`
+	// Preserved names the generated objects that were left in place.
+	Preserved []string `json:"preserved,omitempty"`
+}

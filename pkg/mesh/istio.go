@@ -1,0 +1,129 @@
+package mesh
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const (
+	setCookie = "Set-Cookie"
+	// expiredCookie ends the header with which Flagger withdraws an affinity cookie after a rollout.
+	expiredCookie = "; Max-Age=-1"
+)
+
+var (
+	istioAPI        = schema.GroupVersion{Group: "networking.istio.io", Version: "v1beta1"}
+	virtualService  = istioAPI.WithKind("VirtualService")
+	destinationRule = istioAPI.WithKind("DestinationRule")
+
+	istioSplit = split{
+		list: "route",
+		service: func(app App, backend node) string {
+			return localService(app, backend.child("destination").text("host"))
+		},
+		rename: func(_ App, backend node, service string) { backend.child("destination").set("host", service) },
+	}
+	istioHTTP = ruleList{
+		split: istioSplit, rules: "http", matches: "match", narrowing: []string{"headers", "sourceLabels"},
+		unstick: func(rule node) {
+			for _, backend := range rule.children("route") {
+				backend.prune("headers", "response", "add", setCookie)
+			}
+			if strings.HasSuffix(rule.child("headers", "response", "add").text(setCookie), expiredCookie) {
+				rule.prune("headers", "response", "add", setCookie)
+			}
+		},
+	}
+)
+
+// istio routes with a VirtualService, and holds the traffic policy in a DestinationRule for each of Flagger's Services.
+type istio struct{}
+
+// Objects puts the rules first, so that the apex has its traffic policy before it has the traffic.
+func (istio) Objects(app App) []Ref {
+	return []Ref{{destinationRule, app.Primary}, {destinationRule, app.Canary}, {virtualService, app.Apex}}
+}
+
+func (istio) Backends(app App, obj *unstructured.Unstructured) []string {
+	return istioSplit.backends(app, istioRules(specOf(obj))...)
+}
+
+func (istio) Shield(app App, obj *unstructured.Unstructured) {
+	istioSplit.shield(app, istioRules(specOf(obj))...)
+	dropIstioMirrors(app, specOf(obj))
+}
+
+func (istio) Revert(app App, route Route) []Change {
+	if route.Object.GetKind() == destinationRule.Kind {
+		return inheritTrafficPolicy(app, route.Object)
+	}
+
+	// A parent VirtualService delegates to this one, which must then have neither.
+	delegate := len(specOf(route.Object).texts("hosts")) == 0
+	if delegate {
+		delete(route.Original, "hosts")
+		delete(route.Original, "gateways")
+	}
+	return restoreOr(route, func(spec node) {
+		dropIstioMirrors(app, spec)
+		if delegate || slices.ContainsFunc(spec.texts("gateways"), func(gateway string) bool { return gateway != "mesh" }) {
+			statePorts(app, spec)
+		}
+		istioHTTP.revert(app, spec)
+		istioSplit.merge(app, istioRules(spec)...)
+	})
+}
+
+func istioRules(spec node) []node {
+	return slices.Concat(spec.children("http"), spec.children("tcp"), spec.children("tls"))
+}
+
+func dropIstioMirrors(app App, spec node) {
+	for _, rule := range spec.children("http") {
+		if app.Generated(localService(app, rule.child("mirror").text("host"))) {
+			delete(rule, "mirror")
+			delete(rule, "mirrorPercentage")
+		}
+	}
+}
+
+// statePorts names the port in each of Flagger's destinations. A gateway can infer it only for a
+// Service with one port, and the apex may have got more back.
+func statePorts(app App, spec node) {
+	if app.ApexPorts < 2 {
+		return
+	}
+	for _, rule := range istioRules(spec) {
+		for _, backend := range rule.children("route") {
+			if destination := backend.child("destination"); app.Generated(istioSplit.service(app, backend)) && destination["port"] == nil {
+				destination.set("port", map[string]any{"number": int64(app.Port)})
+			}
+		}
+	}
+}
+
+// inheritTrafficPolicy gives the apex the primary's policy: without it, mTLS or connection limits would lapse.
+func inheritTrafficPolicy(app App, rule *unstructured.Unstructured) []Change {
+	policy := specOf(rule).child("trafficPolicy")
+	if rule.GetName() != app.Primary || len(policy) == 0 {
+		return nil
+	}
+	heir := &unstructured.Unstructured{Object: map[string]any{
+		"spec": map[string]any{"host": app.Apex, "trafficPolicy": map[string]any(policy)},
+	}}
+	heir.SetGroupVersionKind(destinationRule)
+	heir.SetName(app.Apex)
+	return []Change{{Create, heir}}
+}
+
+// localService returns the Service that a host name stands for in the application's namespace, or "".
+func localService(app App, host string) string {
+	service, domain, qualified := strings.Cut(host, ".")
+	if !qualified || domain == app.Namespace || strings.HasPrefix(domain+".", app.Namespace+".svc.") {
+		return service
+	}
+	return ""
+}

@@ -1,0 +1,95 @@
+package mesh
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// node is a part of an unstructured object. Its children share memory with it, so edits reach the
+// object. Whatever is missing or has the wrong type reads as empty, and is left alone by writes.
+type node map[string]any
+
+func specOf(obj *unstructured.Unstructured) node   { return node(obj.Object).child("spec") }
+func statusOf(obj *unstructured.Unstructured) node { return node(obj.Object).child("status") }
+
+func (n node) child(path ...string) node {
+	for _, key := range path {
+		n, _ = n[key].(map[string]any)
+	}
+	return n
+}
+
+func (n node) children(key string) []node {
+	items, _ := n[key].([]any)
+	var nodes []node
+	for _, item := range items {
+		if child, ok := item.(map[string]any); ok {
+			nodes = append(nodes, child)
+		}
+	}
+	return nodes
+}
+
+func (n node) text(key string) string {
+	text, _ := n[key].(string)
+	return text
+}
+
+func (n node) texts(key string) []string {
+	texts, _, _ := unstructured.NestedStringSlice(n, key)
+	return texts
+}
+
+func (n node) number(key string, unset int64) int64 {
+	if number, ok := n[key].(int64); ok {
+		return number
+	}
+	return unset
+}
+
+func (n node) set(key string, value any) {
+	if n != nil {
+		n[key] = value
+	}
+}
+
+// remove drops the children in a list that are unwanted, and the list too if that empties it.
+func (n node) remove(key string, unwanted func(node) bool) {
+	items, _ := n[key].([]any)
+	kept := slices.DeleteFunc(slices.Clone(items), func(item any) bool {
+		child, ok := item.(map[string]any)
+		return ok && unwanted(child)
+	})
+	switch len(kept) {
+	case len(items):
+	case 0:
+		delete(n, key)
+	default:
+		n[key] = kept
+	}
+}
+
+// prune deletes the field at path, and every parent that this empties.
+func (n node) prune(path ...string) {
+	if len(path) > 1 {
+		child := n.child(path[0])
+		if len(child) == 0 {
+			return
+		}
+		if child.prune(path[1:]...); len(child) > 0 {
+			return
+		}
+	}
+	delete(n, path[0])
+}
+
+// without returns a deep copy that lacks some fields.
+func (n node) without(keys ...string) node {
+	clone := runtime.DeepCopyJSON(n)
+	for _, key := range keys {
+		delete(clone, key)
+	}
+	return clone
+}

@@ -1,0 +1,134 @@
+package revert
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+const (
+	// longestFinalization covers the 21 s for which Flagger's finalizer awaits the target, and its writes after that.
+	longestFinalization = 26 * time.Second
+
+	// A Canary's runs never overlap, so one that was skipped proves that the one before has ended.
+	runSkipped        = "skipping canary run"
+	finalizationEnded = "Terminated canary"
+)
+
+// idlePhases are those in which a run calls no webhook before moving traffic or stopping the target.
+var idlePhases = []flaggerv1.CanaryPhase{flaggerv1.CanaryPhaseInitialized, flaggerv1.CanaryPhaseSucceeded, flaggerv1.CanaryPhaseFailed}
+
+// fence stops Flagger, which goes on reconciling a deleted Canary and would point the Service back at the primary.
+func fence(ctx context.Context, p *Pass) (Result, error) {
+	canary, status := p.Canary, &p.Plan.Status
+	finalizing := canary != nil && controllerutil.ContainsFinalizer(canary, footprint.FlaggerFinalizer)
+	running := canary != nil && !canary.Spec.Suspend
+	if status.Fence != nil && !running && !finalizing {
+		return Done(), nil
+	}
+
+	record := v1alpha1.Fence{At: metav1.NewTime(p.now())}
+	if status.Fence != nil {
+		record.FinalizationEndsBy = status.Fence.FinalizationEndsBy
+	}
+	if !slices.Contains(idlePhases, p.lastPhase()) {
+		record.RunEndsBy = new(metav1.NewTime(p.now().Add(time.Duration(p.Plan.Spec.LongestRunSeconds) * time.Second)))
+	}
+	if finalizing && canary.Spec.RevertOnDeletion {
+		record.FinalizationEndsBy = new(metav1.NewTime(p.now().Add(longestFinalization)))
+	}
+	status.Fence = &record
+	if status.Phase != v1alpha1.PhaseBlocked {
+		p.setStatus(v1alpha1.PhaseReverting, StepFence, v1alpha1.ReasonSuspended, "stopping Flagger")
+	}
+	if err := p.ledger.Save(ctx); err != nil || canary == nil {
+		return Done(), err
+	}
+
+	changed, err := kube.Patch(ctx, p.Client, canary, func() {
+		canary.Spec.Suspend = true
+		controllerutil.RemoveFinalizer(canary, footprint.FlaggerFinalizer)
+	})
+	if changed {
+		p.ledger.Tell(ctx, v1alpha1.ReasonSuspended, "Suspended the Canary, so that Flagger leaves the application alone")
+	}
+	return Done(), err
+}
+
+// awaitFlagger waits out a run or a finalization that began before the fence.
+func (p *Pass) awaitFlagger(ctx context.Context) (Result, error) {
+	record := p.Plan.Status.Fence
+	if record == nil {
+		return Done(), nil // Only when the fence failed, and on-timeout went past it.
+	}
+	pending := map[string]**metav1.Time{}
+	for proof, deadline := range map[string]**metav1.Time{runSkipped: &record.RunEndsBy, finalizationEnded: &record.FinalizationEndsBy} {
+		if *deadline != nil && p.now().Before((*deadline).Time) {
+			pending[proof] = deadline
+		}
+	}
+	if len(pending) == 0 {
+		return Done(), nil
+	}
+
+	events, err := kube.EventsSince(ctx, p.app.Live, p.Plan.Namespace, p.Plan.Spec.CanaryUID, record.At.Time)
+	if err != nil {
+		return Result{}, err
+	}
+	var end time.Time
+	for proof, deadline := range pending {
+		if slices.ContainsFunc(events, func(event corev1.Event) bool { return strings.Contains(event.Message, proof) }) {
+			*deadline = nil // Events expire, so the proof is not looked for again.
+		} else if (*deadline).After(end) {
+			end = (*deadline).Time
+		}
+	}
+	if end.IsZero() {
+		return Done(), nil
+	}
+
+	// Events are not watched, so look again soon, and less often as the wait goes on.
+	delay := min(backoff(p.now().Sub(record.At.Time)/4+time.Second), end.Sub(p.now()))
+	return Pausing(v1alpha1.ReasonFlaggerRunning,
+		"Flagger may still be at work on this Canary, until "+end.UTC().Format(time.RFC3339)+" at the latest", p.now().Add(delay)), nil
+}
+
+// lastPhase is Flagger's phase before Terminating.
+func (p *Pass) lastPhase() flaggerv1.CanaryPhase { return flaggerv1.CanaryPhase(p.lastStatus().Phase) }
+
+func (p *Pass) lastStatus() v1alpha1.CanaryStatus {
+	return ptr.Deref(p.Plan.Status.Canary, v1alpha1.CanaryStatus{Promoted: true})
+}
+
+// markTerminating shows the hand-back in kubectl get canaries. A run that was still going may undo it, so every pass checks.
+func markTerminating(ctx context.Context, p *Pass) (Result, error) {
+	if p.Canary == nil {
+		return Skipped("the Canary is gone"), nil
+	}
+	if p.Canary.Status.Phase == flaggerv1.CanaryPhaseTerminating {
+		return Done(), nil
+	}
+	// The phase that is about to be erased must be in the plan first.
+	if err := p.ledger.Save(ctx); err != nil {
+		return Result{}, err
+	}
+	if _, err := kube.PatchStatus(ctx, p.Client, p.Canary, func() {
+		p.Canary.Status.Phase = flaggerv1.CanaryPhaseTerminating
+		p.Canary.Status.LastTransitionTime = metav1.NewTime(p.now())
+	}); err != nil {
+		return Result{}, err
+	}
+	p.ledger.Tell(ctx, v1alpha1.ReasonTerminating, "Releasing %s from the Canary", p.app.TargetRef())
+	return Done(), nil
+}

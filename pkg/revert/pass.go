@@ -1,0 +1,224 @@
+package revert
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/ledger"
+	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/workload"
+)
+
+// Pass is one run over the steps, and what they share.
+type Pass struct {
+	// Canary is nil if it has vanished.
+	Canary *flaggerv1.Canary
+	// Plan holds the progress. Changes to its status are stored at the end of the pass.
+	Plan   *v1alpha1.RevertPlan
+	Client client.Client
+
+	options Options
+	ledger  *ledger.Ledger
+	app     *footprint.Footprint
+	policy  policy.Policy
+
+	// outcome is where this pass is heading. Timing out changes it on the way.
+	outcome   v1alpha1.Outcome
+	timedOut  string
+	confirmed bool
+	choice    *choice
+	size      int32
+}
+
+// Target returns the user's workload, or nil if it is gone.
+func (p *Pass) Target() workload.Workload { return p.app.Target }
+
+// Primary returns Flagger's copy, or nil if it is gone.
+func (p *Pass) Primary() workload.Workload { return p.app.Primary }
+
+func (p *Pass) now() time.Time { return p.options.Clock.Now() }
+
+func (p *Pass) run(ctx context.Context, loader footprint.Loader, steps []Step) (Progress, error) {
+	if err := p.begin(ctx, loader); err != nil {
+		if kube.Stale(err) {
+			return Progress{}, err
+		}
+		return p.stopAt(ctx, cmp.Or(p.Plan.Status.Step, StepFence), p.resultOf(err))
+	}
+
+	for _, step := range steps {
+		if !p.includes(step.Name) {
+			continue
+		}
+		result, err := p.attempt(ctx, step)
+		if err != nil {
+			return Progress{}, err
+		}
+		if !result.finished() && p.outcome == v1alpha1.OutcomeHandedBack && p.givesUp(step.Name, result) {
+			if p.outcome == v1alpha1.OutcomePreserved {
+				continue
+			}
+			// Run it again to the new rules, so that it does what it safely can.
+			p.choice = nil
+			if result, err = p.attempt(ctx, step); err != nil {
+				return Progress{}, err
+			}
+		}
+		if !result.finished() && !p.overrides(step.Name, result) {
+			return p.stopAt(ctx, step.Name, result)
+		}
+		if p.timedOut == "" {
+			delete(p.Plan.Status.Waits, step.Name)
+		}
+	}
+	return Progress{Finished: true}, nil
+}
+
+// begin reads the application and the annotations, and decides where the pass is heading.
+func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
+	status := &p.Plan.Status
+	p.policy = policy.For(p.Canary, p.Plan, nil, p.options.Drain)
+
+	// From here on the plan may be all that keeps the primary, so deleting it must not take effect.
+	if !kube.Deleting(p.Plan) && status.Phase != v1alpha1.PhaseDone {
+		if err := p.ledger.Edit(ctx, func() { controllerutil.AddFinalizer(p.Plan, v1alpha1.Finalizer) }); err != nil {
+			return err
+		}
+	}
+	if p.app, err = loader.Load(ctx, p.Canary, p.Plan); err != nil {
+		return err
+	}
+	p.policy = policy.For(p.Canary, p.Plan, p.app.Target, p.options.Drain)
+
+	if status.Receipt != nil && p.releaseStands() {
+		p.outcome = status.Receipt.Outcome
+		return nil
+	}
+	status.Receipt = nil
+	status.Warnings = append(p.policy.Warnings, p.app.Warnings()...)
+	if p.Canary != nil {
+		status.Orphaned = status.Orphaned || controllerutil.ContainsFinalizer(p.Canary, metav1.FinalizerOrphanDependents)
+		if err := p.app.Anchor(ctx); err != nil {
+			return err
+		}
+	}
+
+	namespace, err := kube.Find(ctx, p.Client, "", p.Plan.Namespace, &corev1.Namespace{})
+	switch {
+	case err != nil:
+		return err
+	case namespace != nil && kube.Deleting(namespace):
+		p.outcome = v1alpha1.OutcomeTargetGone
+	case (p.policy.KeepsPrimary() || status.Orphaned) && p.app.Unsupported == "":
+		p.outcome = v1alpha1.OutcomePreserved
+	case p.app.TargetGone():
+		p.outcome = v1alpha1.OutcomeTargetGone
+	default:
+		p.outcome = v1alpha1.OutcomeHandedBack
+	}
+	return nil
+}
+
+// includes reports whether a step belongs in a pass with this outcome.
+func (p *Pass) includes(step string) bool {
+	switch {
+	case step == StepRelease:
+		return true
+	case p.Plan.Status.Receipt != nil:
+		return false
+	case step == StepFence || step == StepTerminating:
+		return true
+	case p.outcome == v1alpha1.OutcomeReleased:
+		return step != StepDrain && p.app.Target != nil
+	default:
+		return p.outcome == v1alpha1.OutcomeHandedBack
+	}
+}
+
+// attempt runs a step and turns its error into a result. Only an error that calls for a fresh look is returned.
+func (p *Pass) attempt(ctx context.Context, step Step) (Result, error) {
+	result, err := step.Run(ctx, p)
+	if kube.Stale(err) {
+		return Result{}, err
+	}
+	if err != nil {
+		result = p.resultOf(err)
+	}
+	log.FromContext(ctx).V(1).Info("Ran a step", "step", step.Name, "result", cmp.Or(result.state, "done"), "why", result.message)
+	return result, nil
+}
+
+func (p *Pass) resultOf(err error) Result {
+	if !kube.Transient(err) {
+		return Blocked(v1alpha1.ReasonStepFailed, err.Error())
+	}
+	result := Waiting(v1alpha1.ReasonRetrying, err.Error())
+	if seconds, told := apierrors.SuggestsClientDelay(err); told {
+		result.recheck = p.now().Add(time.Duration(seconds) * time.Second)
+	}
+	return result
+}
+
+// givesUp applies on-timeout to a step that is not finished, and reports whether that changed the outcome.
+func (p *Pass) givesUp(step string, result Result) bool {
+	if result.state == pausing || step == StepRelease || !p.overdue(step) {
+		return false
+	}
+	switch {
+	case p.policy.OnTimeout == policy.Release:
+		p.outcome = v1alpha1.OutcomeReleased
+	// Routes that this version cannot find would be collected, which preserves nothing.
+	case p.policy.OnTimeout == policy.Preserve && p.app.Unsupported == "":
+		p.outcome = v1alpha1.OutcomePreserved
+	default:
+		return false
+	}
+	p.timedOut = step + ": " + result.message
+	return true
+}
+
+// overrides reports whether to go on past an unfinished step, because an outage was accepted.
+func (p *Pass) overrides(step string, result Result) bool {
+	return p.outcome == v1alpha1.OutcomeReleased && step != StepRelease && result.state != pausing
+}
+
+// confirm makes sure, once in a pass, that no traffic moves and nothing is deleted on a stale read.
+func (p *Pass) confirm(ctx context.Context) error {
+	if p.confirmed {
+		return nil
+	}
+	err := p.app.Confirm(ctx)
+	p.confirmed = err == nil
+	return err
+}
+
+// moveTraffic patches an object that steers traffic, if edit changes it. Every move restarts the drain.
+func moveTraffic[T client.Object](ctx context.Context, p *Pass, obj T, edit func(T)) (changed bool, err error) {
+	if !kube.Changes(obj, edit) {
+		return false, nil
+	}
+	if err := p.beforeMove(ctx); err != nil {
+		return false, err
+	}
+	return kube.Patch(ctx, p.Client, obj, func() { edit(obj) })
+}
+
+func (p *Pass) beforeMove(ctx context.Context) error {
+	if err := p.confirm(ctx); err != nil {
+		return err
+	}
+	p.Plan.Status.TrafficMovedAt = nil
+	return p.ledger.Save(ctx)
+}

@@ -1,0 +1,192 @@
+package revert
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/mesh"
+)
+
+// release removes what Flagger made, and only then lets the Canary go: one that is
+// created a moment later must not find a primary that is about to be collected.
+func release(ctx context.Context, p *Pass) (Result, error) {
+	if p.outcome == v1alpha1.OutcomePreserved {
+		// A late promotion would give its copies to the Canary again, and they would be collected.
+		if result, err := p.awaitFlagger(ctx); err != nil || !result.finished() {
+			return result, err
+		}
+	}
+	if err := p.commit(ctx); err != nil {
+		return Result{}, err
+	}
+	if err := p.handOverTarget(ctx); err != nil {
+		return Result{}, err
+	}
+
+	if p.outcome == v1alpha1.OutcomePreserved {
+		if err := p.app.EditOwned(ctx, p.app.Disown); err != nil {
+			return Result{}, err
+		}
+	} else if result, err := p.removeGenerated(ctx); err != nil || !result.finished() {
+		return result, err
+	}
+	return Done(), p.finish(ctx)
+}
+
+// releaseStands reports whether a release that has begun goes on. The earlier steps would undo
+// its work, so they run again only if the primary is still there and turns out to be needed.
+func (p *Pass) releaseStands() bool {
+	app := p.app
+	switch outcome := p.Plan.Status.Receipt.Outcome; {
+	case app.Primary == nil || p.Plan.Status.Phase == v1alpha1.PhaseDone:
+		return true
+	case outcome == v1alpha1.OutcomeTargetGone:
+		return app.Target == nil
+	case outcome == v1alpha1.OutcomeHandedBack:
+		return app.Target != nil && (app.Target.ReadyPods() > 0 || !app.PrimaryServes()) &&
+			(app.Apex == nil || !app.Pods.NamesPrimary(app.Apex.Spec.Selector))
+	default:
+		return true
+	}
+}
+
+// commit stores the outcome before anything is removed, since what it was decided from will be gone.
+func (p *Pass) commit(ctx context.Context) error {
+	if err := p.confirm(ctx); err != nil || p.Plan.Status.Receipt != nil {
+		return err
+	}
+	receipt := &v1alpha1.Receipt{At: metav1.NewTime(p.now()), Outcome: p.outcome, Preserved: p.app.Unowned()}
+	if restoration := p.Plan.Status.Restoration; restoration != nil {
+		receipt.SetAside, receipt.Cloned = restoration.SetAside, restoration.Cloned
+	}
+	if p.outcome == v1alpha1.OutcomePreserved {
+		owned, err := p.app.Owned(ctx)
+		if err != nil {
+			return err
+		}
+		for _, obj := range owned {
+			receipt.Preserved = append(receipt.Preserved, kube.Describe(obj))
+		}
+	}
+
+	p.Plan.Status.Receipt = receipt
+	p.setStatus(v1alpha1.PhaseReverting, StepRelease, v1alpha1.Reason(p.outcome), "releasing the Canary")
+	if err := p.ledger.Save(ctx); err != nil {
+		return err
+	}
+	if p.timedOut != "" {
+		p.ledger.Warn(ctx, v1alpha1.ReasonTimedOut, "Gave up after %s, as on-timeout=%s asks, at step %s", p.policy.Timeout, p.policy.OnTimeout, p.timedOut)
+	}
+	return nil
+}
+
+// handOverTarget lifts the hold and leaves the receipt.
+func (p *Pass) handOverTarget(ctx context.Context) error {
+	// A preserved target that was never held stays paused, as Flagger left it.
+	if p.outcome != v1alpha1.OutcomePreserved || p.Plan.Status.Hold != nil {
+		if err := p.app.LiftHold(ctx); err != nil {
+			return err
+		}
+	}
+	if p.app.Target == nil {
+		return nil
+	}
+	receipt, err := json.Marshal(p.Plan.Status.Receipt)
+	if err != nil {
+		return err
+	}
+	target := p.app.Target.Object()
+	_, err = kube.Patch(ctx, p.Client, target, func() { kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(receipt)) })
+	return err
+}
+
+func (p *Pass) removeGenerated(ctx context.Context) (Result, error) {
+	if p.outcome == v1alpha1.OutcomeTargetGone {
+		if err := p.restoreUsersObjects(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	owned, err := p.app.Owned(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+
+	// The primary goes first. Flagger's Services still show which label pins the apex, so they go last.
+	if primary := p.app.Primary; primary != nil && p.app.Owns(primary.Object()) {
+		if err := p.remove(ctx, primary.Object()); err != nil {
+			return Result{}, err
+		}
+		owned = slices.Delete(owned, 0, 1)
+	}
+	if result, err := p.unpinApex(ctx); err != nil || !result.finished() {
+		return result, err
+	}
+	for _, obj := range slices.Backward(owned) {
+		if err := p.remove(ctx, obj); err != nil {
+			return Result{}, err
+		}
+	}
+	return Done(), nil
+}
+
+// remove deletes a generated object, unless another Canary shares it.
+func (p *Pass) remove(ctx context.Context, obj client.Object) error {
+	if !p.app.Shared(obj) {
+		return kube.Delete(ctx, p.Client, obj)
+	}
+	_, err := kube.Patch(ctx, p.Client, obj, func() { p.app.Disown(obj) })
+	return err
+}
+
+// restoreUsersObjects cleans up what no owner will collect. Left as they are, the user's Service
+// and routes would not serve a target that comes back, and Flux would never repair them.
+func (p *Pass) restoreUsersObjects(ctx context.Context) error {
+	app := p.app
+	if app.Apex != nil && !app.Owns(app.Apex) && app.Pods.Label != "" {
+		if err := p.pointApexAtTarget(ctx); err != nil {
+			return err
+		}
+	}
+	for _, route := range app.Routes {
+		for _, change := range p.changesFor(route) {
+			if app.Owns(route) || change.Action == mesh.Create {
+				continue
+			}
+			if err := p.apply(ctx, route, change); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Pass) finish(ctx context.Context) error {
+	if p.Plan.Status.Phase != v1alpha1.PhaseDone {
+		message := fmt.Sprintf(farewells[p.outcome], p.Plan.Spec.Target)
+		p.Plan.Status.Waits = nil
+		p.setStatus(v1alpha1.PhaseDone, StepRelease, v1alpha1.Reason(p.outcome), message)
+		if err := p.ledger.Save(ctx); err != nil {
+			return err
+		}
+		p.ledger.Tell(ctx, v1alpha1.Reason(p.outcome), "%s", message)
+	}
+	if err := footprint.LetGo(ctx, p.Client, p.Canary); err != nil {
+		return err
+	}
+	return footprint.RemovePlan(ctx, p.Client, p.Plan)
+}
+
+var farewells = map[v1alpha1.Outcome]string{
+	v1alpha1.OutcomeHandedBack: "%s is handed back",
+	v1alpha1.OutcomePreserved:  "The primary of %s goes on serving, without an owner",
+	v1alpha1.OutcomeReleased:   "%s is released without waiting for it to serve",
+	v1alpha1.OutcomeTargetGone: "%s is gone, so there is nothing to hand back",
+}

@@ -1,0 +1,103 @@
+package revert
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/workload"
+)
+
+// diagnoseAfter spares the API server a list of pods for a target that simply starts.
+const diagnoseAfter = 8 * time.Second
+
+// startTarget gives the target the surviving revision and the size in one write, so that no other revision starts.
+func startTarget(ctx context.Context, p *Pass) (Result, error) {
+	choice, err := p.choose(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if choice.block != nil {
+		return *choice.block, nil
+	}
+
+	target, template := p.app.Target, p.app.Target.Template()
+	if choice.template != nil {
+		template = choice.template
+		if err := p.prepareRestoration(ctx, choice); err != nil {
+			return Result{}, err
+		}
+	} else if restoration := p.Plan.Status.Restoration; restoration != nil && restoration.Restored != workload.Fingerprint(template) {
+		// The user's own template survives after all.
+		restoration.SetAside, restoration.Cloned = nil, nil
+	}
+
+	changed, err := kube.Patch(ctx, p.Client, target.Object(), func() { target.Start(template, p.size) })
+	if !changed {
+		return Done(), err
+	}
+	p.app.DescribePods()
+	if restoration := p.Plan.Status.Restoration; choice.template != nil && len(restoration.SetAside) > 0 {
+		p.ledger.Warn(ctx, v1alpha1.ReasonRevisionSetAside, "Gave %s the last promoted revision. Set aside: %s",
+			p.app.TargetRef(), strings.Join(restoration.SetAside, ", "))
+	}
+	p.ledger.Tell(ctx, v1alpha1.ReasonTargetStarted, "Starting %s beside the primary", p.app.TargetRef())
+	return Done(), nil
+}
+
+// prepareRestoration records that the target's template is about to be replaced, and makes the clones that the new one mounts.
+func (p *Pass) prepareRestoration(ctx context.Context, choice *choice) error {
+	target, previous := p.app.Target, p.Plan.Status.Restoration
+	restoration := &v1alpha1.Restoration{
+		Found:      workload.Fingerprint(target.Template()),
+		Restored:   workload.Fingerprint(choice.template),
+		Generation: target.Object().GetGeneration(),
+		Undone:     p.timesUndone(),
+		SetAside:   choice.setAside,
+	}
+	// Replacing a template of our own, after a late promotion, sets aside nothing of the user's.
+	if previous != nil && previous.Restored == restoration.Found {
+		restoration.Found, restoration.SetAside = previous.Found, previous.SetAside
+	}
+	if restoration.Found == restoration.Restored {
+		restoration.SetAside = nil
+	}
+	for _, clone := range choice.clones {
+		restoration.Cloned = append(restoration.Cloned, kube.Describe(clone))
+	}
+	p.Plan.Status.Restoration = restoration
+	if err := p.ledger.Save(ctx); err != nil {
+		return err
+	}
+
+	for _, clone := range choice.clones {
+		if err := kube.Create(ctx, p.Client, clone); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitTarget waits until the target can carry the primary's load.
+func awaitTarget(ctx context.Context, p *Pass) (Result, error) {
+	target := p.app.Target
+	if target.Available(p.size, p.app.Primary) {
+		return Done(), nil
+	}
+	message := fmt.Sprintf("%s is not yet rolled out and available with %d pods", p.app.TargetRef(), p.size)
+	if p.waited(StepReady) >= min(diagnoseAfter, p.policy.Timeout) {
+		cause, err := workload.Diagnose(ctx, p.app.Live, target)
+		if err != nil {
+			return Result{}, err
+		}
+		if cause != "" {
+			message += ": " + cause
+		}
+	}
+	return Waiting(v1alpha1.ReasonTargetNotReady, message), nil
+}

@@ -1,0 +1,134 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/kube"
+)
+
+// startGrace is how long the first pod of a new revision may take before its rollout counts as stuck.
+// A slower one is not lost: once it is ready, its revision counts as promoted again.
+const startGrace = 30 * time.Second
+
+// Diagnose quotes why w's pods are not available, or returns "" if they just need time.
+func Diagnose(ctx context.Context, live client.Reader, w Workload) (string, error) {
+	if obstacle, err := w.obstacle(ctx, live); obstacle != "" || err != nil {
+		return obstacle, err
+	}
+	pods, err := podsOf(ctx, live, w)
+	if err != nil {
+		return "", err
+	}
+	for _, pod := range pods {
+		if cause := failure(pod); cause != "" {
+			return fmt.Sprintf("pod %s: %s", pod.Name, cause), nil
+		}
+	}
+	for _, pod := range pods {
+		if pod.Status.Phase == corev1.PodRunning && !ready(pod) {
+			return fmt.Sprintf("pod %s runs but is not ready", pod.Name), nil
+		}
+	}
+	return "", nil
+}
+
+// Fallback returns the template of the pods that still serve while w's own rollout is stuck.
+// It returns nil if the rollout is not stuck, or nothing serves.
+func Fallback(ctx context.Context, live client.Reader, w Workload, now time.Time) (*corev1.PodTemplateSpec, error) {
+	if !w.Mixed() || w.ReadyPods() == 0 {
+		return nil, nil
+	}
+	pods, err := podsOf(ctx, live, w)
+	if err != nil {
+		return nil, err
+	}
+
+	var fallback *corev1.PodTemplateSpec
+	var starting []*corev1.Pod
+	templates := map[string]*corev1.PodTemplateSpec{}
+	for _, pod := range pods {
+		revision := pod.Labels[w.revisionLabel()]
+		template, known := templates[revision]
+		if !known {
+			if template, err = w.templateOf(ctx, live, pod); err != nil {
+				return nil, err
+			}
+			templates[revision] = template
+		}
+		switch current := equality.Semantic.DeepEqual(template, w.Template()); {
+		case current && ready(pod):
+			return nil, nil
+		case current:
+			starting = append(starting, pod)
+		case ready(pod) && template != nil:
+			fallback = template // Pods come oldest first, so the newest that serves wins.
+		}
+	}
+
+	stuck := slices.ContainsFunc(starting, func(pod *corev1.Pod) bool {
+		return failure(pod) != "" || now.Sub(pod.CreationTimestamp.Time) > startGrace
+	})
+	if len(starting) == 0 {
+		obstacle, err := w.obstacle(ctx, live)
+		if err != nil {
+			return nil, err
+		}
+		stuck = obstacle != ""
+	}
+	if !stuck {
+		return nil, nil
+	}
+	return fallback, nil
+}
+
+// podsOf lists w's pods that are not being deleted, oldest first.
+func podsOf(ctx context.Context, live client.Reader, w Workload) ([]*corev1.Pod, error) {
+	selector, err := metav1.LabelSelectorAsSelector(w.Selector())
+	if err != nil {
+		return nil, fmt.Errorf("read the selector of %s: %w", kube.Describe(w.Object()), err)
+	}
+	var list corev1.PodList
+	if err := live.List(ctx, &list, client.InNamespace(w.Object().GetNamespace()), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, fmt.Errorf("list the pods of %s: %w", kube.Describe(w.Object()), err)
+	}
+	var pods []*corev1.Pod
+	for i := range list.Items {
+		if pod := &list.Items[i]; !kube.Deleting(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return pods, nil
+}
+
+func ready(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// failure is what the scheduler or the kubelet reports against a pod, or "".
+func failure(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return quote(condition.Reason, condition.Message)
+		}
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+			return quote(waiting.Reason, waiting.Message)
+		}
+	}
+	return ""
+}
+
+func quote(reason, message string) string { return strings.TrimSuffix(reason+": "+message, ": ") }
