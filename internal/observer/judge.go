@@ -1,0 +1,119 @@
+package observer
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/canary-revert/revert/internal/kube"
+)
+
+// Report is the verdict on a recording.
+type Report struct {
+	// Faults is empty if no request would have failed, or reached a wrong revision.
+	Faults []string
+	// FewestReady is the lowest number of ready endpoints that the apex had, and Final what it had at the end.
+	FewestReady int
+	Final       Endpoints
+	// Served lists the images that the apex sent traffic to.
+	Served []string
+	// Drain is the time from the apex leaving the primary's pods to the first of them being stopped.
+	Drain time.Duration
+}
+
+type judgement struct {
+	Report
+	options Options
+	world   *world
+	// baseline is the number of ready endpoints at the start, and exposed the weight that routes gave wrong revisions then.
+	baseline int
+	exposed  int64
+}
+
+func judge(options Options, initial, changes []change) Report {
+	j := &judgement{options: options, world: newWorld()}
+	for _, existing := range initial {
+		j.world.apply(existing)
+	}
+	j.baseline = len(j.world.endpoints(options.Service))
+	j.FewestReady = j.baseline
+	j.exposed = j.checkRoutes()
+	j.checkApex()
+
+	var leftPrimary time.Time
+	for _, c := range changes {
+		j.world.apply(c)
+		j.checkApex()
+		// A rollout's share may last until the hand-back begins, but never grows or comes back.
+		exposed := j.checkRoutes()
+		if exposed > j.exposed {
+			j.fault("a route gave a wrong revision more traffic")
+		}
+		j.exposed = exposed
+
+		switch onPrimary := slices.ContainsFunc(j.Final, func(e Endpoint) bool { return e.Primary }); {
+		case onPrimary:
+			leftPrimary, j.Drain = time.Time{}, 0
+		case leftPrimary.IsZero():
+			leftPrimary = c.seen
+		case j.Drain == 0 && isPrimaryPod(c.object) && (c.deleted || kube.Deleting(c.object)):
+			j.Drain = max(c.seen.Sub(leftPrimary), time.Nanosecond)
+		}
+	}
+
+	for _, existing := range initial {
+		if name := kube.Describe(existing.object); slices.Contains(options.RouteKinds, existing.object.GroupVersionKind()) && j.world.routes[name] == nil {
+			j.fault("%s was deleted", name)
+		}
+	}
+	return j.Report
+}
+
+func (j *judgement) fault(format string, args ...any) {
+	if fault := fmt.Sprintf(format, args...); !slices.Contains(j.Faults, fault) {
+		j.Faults = append(j.Faults, fault)
+	}
+}
+
+func (j *judgement) wrong(endpoint Endpoint) bool {
+	return !slices.Contains(j.options.Images, endpoint.Image)
+}
+
+func (j *judgement) checkApex() {
+	j.Final = j.world.endpoints(j.options.Service)
+	j.FewestReady = min(j.FewestReady, len(j.Final))
+	switch {
+	case !j.world.services[j.options.Service]:
+		j.fault("the Service was deleted")
+	case len(j.Final) == 0:
+		j.fault("the Service had no ready endpoint")
+	case len(j.Final) < j.baseline:
+		j.fault("ready endpoints dropped below %d", j.baseline)
+	}
+	for _, endpoint := range j.Final {
+		if !slices.Contains(j.Served, endpoint.Image) {
+			j.Served = append(j.Served, endpoint.Image)
+		}
+		if j.wrong(endpoint) {
+			j.fault("wrong revision %s got the Service's traffic", endpoint.Image)
+		}
+	}
+}
+
+// checkRoutes returns the highest weight that a route gives to a wrong revision.
+func (j *judgement) checkRoutes() (exposed int64) {
+	for name, route := range j.world.routes {
+		for service, weight := range Backends(route, j.options.Service) {
+			endpoints := j.world.endpoints(service)
+			switch {
+			case !j.world.services[service]:
+				j.fault("%s named the deleted Service %s", name, service)
+			case weight > 0 && len(endpoints) == 0:
+				j.fault("%s sent traffic to %s, which had no ready endpoint", name, service)
+			case slices.ContainsFunc(endpoints, j.wrong):
+				exposed = max(exposed, weight)
+			}
+		}
+	}
+	return exposed
+}
