@@ -3,7 +3,7 @@ GOLANGCI_LINT ?= go tool -modfile=tools/golangci-lint/go.mod golangci-lint
 CONTROLLER_GEN := go tool -modfile=tools/controller-gen/go.mod controller-gen
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-unit lint generate cluster-tools
+.PHONY: help build demo test test-unit lint generate verify cluster-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +30,12 @@ lint: ## Run go vet and golangci-lint on all code
 generate: ## Regenerate the deep-copy code, the CRD and the RBAC role
 	$(CONTROLLER_GEN) object crd rbac:roleName=revert paths=./pkg/apis/... paths=./internal/controller \
 		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
+
+GENERATED := pkg/apis/v1alpha1/zz_generated.deepcopy.go config/crd config/rbac/role.yaml
+
+verify: generate ## Fail if a generated file or go.mod differs from what is committed
+	go mod tidy -diff
+	@git status --porcelain -- $(GENERATED) | (! grep .) || (echo "stale generated files: run make generate and commit" >&2; exit 1)
 
 cluster-tools: ## Install the local cluster's programs into the user's cache folder
 	@go run ./internal/cmd/cluster-tools

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,7 +73,7 @@ func (r *reconciler) secure(ctx context.Context, book *ledger.Ledger, canary *fl
 		return err
 	}
 
-	plan.Status.Warnings = append(policy.For(canary, plan, app.Target, r.options.Pipeline.Drain).Warnings, app.Warnings()...)
+	plan.Status.Warnings = slices.Concat(policy.For(canary, plan, app.Target, r.options.Pipeline.Drain).Warnings, app.Warnings())
 	for _, name := range tooLarge {
 		plan.Status.Warnings = append(plan.Status.Warnings, v1alpha1.Warning{
 			Reason:  v1alpha1.ReasonOriginalTooLarge,

@@ -3,6 +3,7 @@ package revert
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
@@ -107,7 +108,7 @@ func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
 		return nil
 	}
 	status.Receipt = nil
-	status.Warnings = append(p.policy.Warnings, p.app.Warnings()...)
+	status.Warnings = slices.Concat(p.policy.Warnings, p.app.Warnings())
 	if p.Canary != nil {
 		status.Orphaned = status.Orphaned || controllerutil.ContainsFinalizer(p.Canary, metav1.FinalizerOrphanDependents)
 		if err := p.app.Anchor(ctx); err != nil {

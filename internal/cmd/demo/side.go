@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -78,7 +79,7 @@ func (s *side) deleteCanary(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.faults = append(s.report.Faults, damage...)
+	s.faults = slices.Concat(s.report.Faults, damage)
 	service, err := sample.Get(ctx, s.app, s.app.Service)
 	if service != nil {
 		s.ports = len(service.Spec.Ports)

@@ -1,0 +1,241 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/controller"
+	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/revert"
+)
+
+// runDoomedController is the real controller, in a process that is killed the moment a step has finished.
+// The release leaves nothing to resume once it has finished, so that one is cut off at its first deletion.
+func runDoomedController(args []string) {
+	options := controller.Options{Pipeline: revert.DefaultOptions()}
+	options.Pipeline.Drain, options.Pipeline.AutoscalerSettle = 2*time.Second, 0
+	flags := pflag.NewFlagSet("doomed", pflag.ExitOnError)
+	flags.StringVar(&options.Namespace, "namespace", "", "")
+	flags.StringVar(&options.HealthAddr, "health-addr", "", "")
+	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "")
+	kubeconfig, selector, after := flags.String("kubeconfig", "", ""), flags.String("watch-label-selector", "", ""), flags.String("die-after", "", "")
+	utilruntime.Must(flags.Parse(args))
+
+	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
+	utilruntime.Must(err)
+	options.Selector, err = labels.Parse(*selector)
+	utilruntime.Must(err)
+
+	if *after == revert.StepRelease {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dieAfterDelete{next} })
+	} else {
+		options.Extend = func(pipeline *revert.Pipeline) error {
+			steps := pipeline.Steps()
+			return pipeline.InsertBefore(steps[slices.Index(steps, *after)+1], revert.Step{
+				Name: "die", Run: func(context.Context, *revert.Pass) (revert.Result, error) { return revert.Done(), die() },
+			})
+		}
+	}
+	panic(controller.Run(context.Background(), config, options))
+}
+
+type dieAfterDelete struct{ http.RoundTripper }
+
+func (d dieAfterDelete) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := d.RoundTripper.RoundTrip(request)
+	if request.Method == http.MethodDelete && err == nil && response.StatusCode == http.StatusOK {
+		return response, die()
+	}
+	return response, err
+}
+
+func die() error {
+	self, err := os.FindProcess(os.Getpid())
+	if err != nil {
+		return err
+	}
+	if err := self.Kill(); err != nil {
+		return err
+	}
+	select {}
+}
+
+func TestKilledAfterEachStep(t *testing.T) {
+	t.Parallel()
+	for _, step := range revert.New(cluster.Client, revert.DefaultOptions()).Steps() {
+		t.Run(step, func(t *testing.T) {
+			s := describe(t, ownController, twoPortsAndLabels, configured, withHPA(2, 4), failingAnalysis, through("istio"))
+			doomed := s.startProgram(os.Args[0], "--die-after", step)
+			s.must(s.Deploy(t.Context()))
+			s.awaitGuarded()
+			s.release(flaggerv1.CanaryPhaseFailed, toV2)
+
+			s.deleteCanary(foreground)
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+			defer cancel()
+			require.EqualError(t, doomed.Wait(ctx), "signal: killed")
+			require.NotNil(t, get(s, s.Canary))
+
+			s.startController()
+			s.requireClean()
+			s.requireRouteLeadsToApex()
+			assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+			assert.Equal(t, []string{"image web:v2"}, s.receipt().SetAside)
+			assert.Nil(t, get(s, s.secret("password-primary")))
+		})
+	}
+}
+
+func TestControllerIsDownAtTheDeletion(t *testing.T) {
+	t.Parallel()
+	for name, remove := range map[string]func(*scenario){
+		"foreground":          func(s *scenario) { s.delete(s.Canary, foreground) },
+		"finalizers stripped": (*scenario).vanish,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := describe(t, ownController, generatedService)
+			first := s.startController()
+			s.must(s.Deploy(t.Context()))
+			s.awaitGuarded()
+			s.must(first.Terminate(t.Context()))
+
+			s.observe()
+			remove(s)
+			await(s, s.Primary(), "the collector", func(primary client.Object) bool { return len(primary.GetOwnerReferences()) == 1 })
+			s.startController()
+			s.requireClean()
+		})
+	}
+}
+
+func fetch(t *testing.T, url string) string {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	require.NoError(t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode, url)
+	return string(body)
+}
+
+func TestStandbyTakesOverAfterSIGTERM(t *testing.T) {
+	s := describe(t, ownController, longDrain)
+	leader := s.startController("--enable-leader-election")
+	s.must(s.Deploy(t.Context()))
+	s.awaitGuarded()
+	standby := s.startController("--enable-leader-election")
+
+	s.deleteCanary()
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+	assert.NotContains(t, standby.Log(), "Ran a step")
+	assert.Equal(t, "ok", fetch(t, standby.Health+"/healthz"))
+	assert.Contains(t, fetch(t, leader.Metrics+"/metrics"), `controller_runtime_reconcile_total{controller="revert"`)
+
+	require.NoError(t, leader.Terminate(t.Context()))
+	s.endDrain(s.Canary)
+	s.requireClean()
+	assert.Contains(t, standby.Log(), "is handed back")
+}
+
+func TestOptIn(t *testing.T) {
+	s := describe(t, ownController)
+	s.startController("--guard=opt-in")
+	s.must(s.Deploy(t.Context()))
+	assert.Nil(t, get(s, s.Plan()))
+	assert.Empty(t, get(s, s.Canary).Finalizers)
+
+	s.annotate(s.Canary, v1alpha1.EnabledAnnotation, "true")
+	s.awaitGuarded()
+	s.deleteCanary()
+	s.requireClean()
+}
+
+func TestMaxConcurrent(t *testing.T) {
+	s := describe(t, ownController, longDrain)
+	first := s.startController("--max-concurrent=1")
+	s.must(s.Deploy(t.Context()))
+	queued := s.addSibling("api")
+	s.deleteCanary()
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+
+	queued.annotate(queued.Canary, v1alpha1.TimeoutAnnotation, "1s")
+	s.delete(queued.Canary)
+	queued.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonQueued)
+
+	// The place is still taken after a restart, and the time in the queue does not count.
+	first.Kill()
+	s.startController("--max-concurrent=1")
+	time.Sleep(5 * time.Second)
+	queued.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonQueued)
+	assert.Zero(t, *get(queued, queued.deployment()).Spec.Replicas)
+	assert.True(t, get(s, queued.Canary).Spec.Suspend)
+
+	s.endDrain(s.Canary)
+	s.requireClean()
+	s.awaitGone(queued.Canary)
+	assert.Equal(t, v1alpha1.OutcomeHandedBack, queued.receipt().Outcome)
+}
+
+func TestBlockedCanaryDelaysNoOther(t *testing.T) {
+	s := describe(t, ownController, withHPA(2, 1))
+	s.startController("--max-concurrent=1")
+	s.must(s.Deploy(t.Context()))
+	other := s.addSibling("api")
+	s.awaitPrimaryPods(2)
+	s.deleteCanary()
+	s.awaitBlocked(v1alpha1.ReasonAutoscalerTooSmall)
+
+	s.delete(other.Canary)
+	s.awaitGone(other.Canary)
+	s.requirePrimaryServes()
+}
+
+func TestAdmissionRejectsOurPatch(t *testing.T) {
+	s := deploy(t)
+	name := metav1.ObjectMeta{Name: s.Namespace}
+	s.create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: s.Namespace}},
+			ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+				Operations: []admissionv1.OperationType{admissionv1.Update},
+				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"services"}},
+			}}},
+		},
+		Validations: []admissionv1.Validation{{Expression: "object.spec.selector == oldObject.spec.selector", Message: "selectors are frozen"}},
+	}})
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: name.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+	s.create(binding)
+	require.Eventually(t, func() bool {
+		patch := fmt.Appendf(nil, `{"spec":{"selector":{"app":%q}}}`, sample.Name)
+		return s.Client.Patch(t.Context(), s.ServiceNamed(sample.Name), client.RawPatch(types.MergePatchType, patch), client.DryRunAll) != nil
+	}, time.Minute, 500*time.Millisecond, "the policy never took effect")
+
+	s.deleteCanary()
+	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonStepFailed), "selectors are frozen")
+	s.delete(binding)
+	s.requireClean()
+}

@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// slowHook is a webhook that takes 20 s to give its answer.
+type slowHook struct{ entered, returned chan struct{} }
+
+func (h *slowHook) as(kind flaggerv1.HookType, status int) option {
+	return func(s *scenario) {
+		h.entered, h.returned = make(chan struct{}), make(chan struct{})
+		enter, leave := sync.OnceFunc(func() { close(h.entered) }), sync.OnceFunc(func() { close(h.returned) })
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			enter()
+			time.Sleep(20 * time.Second)
+			w.WriteHeader(status)
+			leave()
+		}))
+		s.t.Cleanup(server.Close)
+		// So long that only Flagger's own word can end the wait in time.
+		s.Canary.Spec.Analysis.Webhooks = []flaggerv1.CanaryWebhook{{Name: "slow", Type: kind, URL: server.URL, Timeout: "60m"}}
+	}
+}
+
+func TestFlaggerIsInsideAWebhook(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		kind    flaggerv1.HookType
+		status  int
+		options []option
+	}{
+		"then it promotes":         {flaggerv1.ConfirmPromotionHook, http.StatusOK, nil},
+		"then it stops the target": {flaggerv1.RollbackHook, http.StatusOK, nil},
+		"then it counts a failure": {flaggerv1.PreRolloutHook, http.StatusForbidden, nil},
+		"then it shifts traffic":   {flaggerv1.PreRolloutHook, http.StatusOK, []option{through("istio"), weighted}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var hook slowHook
+			s := deploy(t, append(c.options, hook.as(c.kind, c.status))...)
+			s.release(flaggerv1.CanaryPhaseProgressing, toV2)
+			select {
+			case <-hook.entered:
+			case <-time.After(3 * time.Minute):
+				t.Fatal("Flagger never called the webhook")
+			}
+
+			s.deleteCanary()
+			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonFlaggerRunning)
+			assert.Equal(t, sample.Primary, get(s, s.Service).Spec.Selector["app"])
+
+			<-hook.returned
+			s.must(s.AwaitCollected(t.Context()))
+			time.Sleep(10 * time.Second) // Whatever else that run does must show in the verdict.
+			s.requireClean()
+		})
+	}
+}
+
+func TestSuspensionIsLifted(t *testing.T) {
+	s := deploy(t, longDrain)
+	s.deleteCanary()
+	first := s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining).Status.Fence.At
+
+	time.Sleep(time.Second)
+	update(s, s.Canary, func(canary *flaggerv1.Canary) { canary.Spec.Suspend = false })
+	await(s, s.Canary, "a new suspension", func(canary *flaggerv1.Canary) bool { return canary.Spec.Suspend })
+	assert.True(t, get(s, s.Plan()).Status.Fence.At.After(first.Time))
+
+	s.endDrain(s.Canary)
+	s.requireClean()
+}
+
+func TestBesideRevertOnDeletion(t *testing.T) {
+	s := deploy(t, revertOnDeletion, twoPortsAndLabels, startsAfter("4s"))
+	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonRevertOnDeletion, "Turn it off")
+	s.deleteCanary()
+	s.requireClean()
+}

@@ -1,0 +1,256 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+func (s *scenario) stripFinalizers() {
+	update(s, s.Canary, func(canary *flaggerv1.Canary) { canary.Finalizers = nil })
+}
+
+// vanish removes the Canary without its deletion ever waiting for revert.
+func (s *scenario) vanish() {
+	s.delete(s.Canary)
+	s.stripFinalizers()
+	s.awaitGone(s.Canary)
+}
+
+// successor returns a new Canary for the same target.
+func (s *scenario) successor(name string) *flaggerv1.Canary {
+	next := &flaggerv1.Canary{ObjectMeta: s.Meta(name), Spec: s.Canary.Spec}
+	next.Labels = s.Canary.Labels
+	return next
+}
+
+func TestIdleGuardWritesNothing(t *testing.T) {
+	s := deploy(t, twoPortsAndLabels, configured, withHPA(2, 4), through("istio"), usersRoute)
+	s.annotate(s.Target, "wake", "1")
+	time.Sleep(5 * time.Second)
+	plan := get(s, s.Plan())
+	assert.Len(t, plan.Spec.Originals, 2)
+	assert.Empty(t, plan.OwnerReferences)
+	assert.Empty(t, plan.Finalizers)
+	assert.Equal(t, []string{v1alpha1.Finalizer}, get(s, s.Canary).Finalizers)
+
+	s.annotate(s.Target, "wake", "2")
+	time.Sleep(12 * time.Second)
+	assert.Equal(t, plan.ResourceVersion, get(s, plan).ResourceVersion)
+}
+
+func TestFinalizersStrippedMidRevert(t *testing.T) {
+	s := deploy(t, generatedService, configured, failingAnalysis, startsAfter("8s"), longDrain)
+	s.release(flaggerv1.CanaryPhaseFailed, toV2)
+	s.deleteCanary()
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonTargetNotReady)
+	s.stripFinalizers()
+	s.awaitGone(s.Canary)
+
+	// The annotations are the plan's now.
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+	s.endDrain(s.Plan())
+	s.requireClean()
+	assert.Nil(t, get(s, s.secret("password-primary")))
+}
+
+func TestPlanDeleted(t *testing.T) {
+	t.Parallel()
+	t.Run("while guarded", func(t *testing.T) {
+		s := deploy(t, generatedService)
+		first := get(s, s.Plan())
+		s.delete(first, foreground)
+		await(s, s.Plan(), "a new plan", func(plan *v1alpha1.RevertPlan) bool { return plan.UID != first.UID })
+		s.awaitGuarded()
+		s.deleteCanary(foreground)
+		s.requireClean()
+	})
+	t.Run("mid-revert", func(t *testing.T) {
+		s := deploy(t, generatedService, startsAfter("8s"))
+		s.deleteCanary(foreground)
+		s.delete(s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonTargetNotReady))
+		s.requireClean()
+	})
+}
+
+func TestOthersFinalizersAndOwnersStay(t *testing.T) {
+	s := deploy(t, generatedService, configured, func(s *scenario) { s.Canary.Finalizers = []string{"example.com/audit"} })
+	keeper := get(s, s.configMap("settings"))
+	update(s, s.ServiceNamed(sample.Name), func(apex *corev1.Service) {
+		apex.OwnerReferences = append(apex.OwnerReferences, metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: keeper.Name, UID: keeper.UID})
+	})
+	s.deleteCanary()
+	s.awaitGone(s.Plan(), s.Primary())
+
+	// Flagger has had another run, and no new plan has appeared.
+	time.Sleep(12 * time.Second)
+	assert.Empty(t, s.stopObserving().Faults)
+	assert.Nil(t, get(s, s.Plan()))
+	assert.Nil(t, get(s, s.Primary()))
+	assert.Equal(t, []string{"example.com/audit"}, get(s, s.Canary).Finalizers)
+	require.Len(t, get(s, s.ServiceNamed(sample.Name)).OwnerReferences, 1)
+	assert.True(t, ownedBy(get(s, s.ServiceNamed(sample.Name)), keeper))
+}
+
+func TestUnguard(t *testing.T) {
+	t.Parallel()
+	for name, leave := range map[string]func(*flaggerv1.Canary){
+		"opting out": func(canary *flaggerv1.Canary) {
+			canary.Annotations = map[string]string{v1alpha1.EnabledAnnotation: "0"}
+		},
+		"leaving the selector": func(canary *flaggerv1.Canary) { canary.Labels = map[string]string{ownLabel: "true"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := deploy(t, generatedService, configured)
+			s.observe()
+			update(s, s.Canary, leave)
+			s.awaitGone(s.Plan())
+
+			canary := get(s, s.Canary)
+			assert.Empty(t, canary.Finalizers)
+			assert.False(t, canary.Spec.Suspend)
+			for _, like := range []client.Object{s.Primary(), s.ServiceNamed("web"), s.ServiceNamed("web-canary"), s.secret("password-primary")} {
+				owned := get(s, like)
+				assert.Len(t, owned.GetOwnerReferences(), 1)
+				assert.True(t, ownedBy(owned, canary))
+			}
+			s.requirePrimaryServes()
+		})
+	}
+}
+
+func TestAnotherCanaryClaimsTheTarget(t *testing.T) {
+	t.Parallel()
+	for name, heirName := range map[string]string{"same name": sample.Name, "other name": "renamed"} {
+		t.Run(name, func(t *testing.T) {
+			s := deploy(t, twoPortsAndLabels, configured, withHPA(2, 4), longDrain)
+			s.deleteCanary()
+			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+			primary, former := get(s, s.Primary()), s.Canary
+			if heirName == former.Name {
+				s.stripFinalizers()
+				s.awaitGone(former)
+			}
+
+			s.Canary = s.successor(heirName)
+			s.create(s.Canary)
+			s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+			s.awaitGuarded()
+			if heirName != former.Name {
+				s.awaitGone(former, &v1alpha1.RevertPlan{ObjectMeta: s.Meta(former.Name)})
+			}
+			assert.Equal(t, primary.GetUID(), get(s, primary).GetUID())
+			assert.True(t, metav1.IsControlledBy(get(s, primary), s.Canary))
+			assert.True(t, ownedBy(get(s, s.secret("password-primary")), s.Canary))
+			assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+
+			s.deleteCanary(foreground)
+			s.requireClean()
+		})
+	}
+}
+
+func TestRestoreFromBackup(t *testing.T) {
+	s := deploy(t, twoPortsAndLabels, configured, annotated(v1alpha1.PreserveAnnotation, "true"))
+	backup := get(s, s.Plan())
+	// Preserving leaves what a restore would: all of Flagger's objects, with no owners.
+	s.deleteCanary()
+	s.awaitGone(s.Canary, s.Plan())
+
+	s.create(&v1alpha1.RevertPlan{ObjectMeta: s.Meta(backup.Name), Spec: backup.Spec})
+	await(s, s.Plan(), "its report", func(plan *v1alpha1.RevertPlan) bool { return plan.Status.Reason == v1alpha1.ReasonCanaryMissing })
+	s.Canary = s.successor(sample.Name)
+	s.create(s.Canary)
+	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonUnownedObjects, "Deployment/web-primary", "Service/web-canary")
+	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+
+	plan := get(s, s.Plan())
+	assert.Equal(t, s.Canary.UID, plan.Spec.CanaryUID)
+	assert.Equal(t, backup.Spec.Originals, plan.Spec.Originals)
+	assert.Empty(t, get(s, s.Primary()).GetOwnerReferences(), "only what the live Canary owns is anchored")
+	s.requirePrimaryServes()
+
+	s.deleteCanary()
+	s.awaitGone(s.Canary, s.Plan())
+	assert.Empty(t, s.stopObserving().Faults)
+	damage, err := s.Damage(t.Context())
+	s.must(err)
+	assert.Empty(t, damage)
+	assert.NotNil(t, get(s, s.Primary()), "what the Canary did not own is not deleted")
+	assert.Contains(t, s.receipt().Preserved, "Deployment/web-primary")
+}
+
+func TestForgedPlan(t *testing.T) {
+	t.Parallel()
+	// versions returns what any write to the victim's objects would change.
+	versions := func(s *scenario) (all []string) {
+		for _, like := range []client.Object{
+			&appsv1.Deployment{ObjectMeta: s.Meta("victim")}, &appsv1.Deployment{ObjectMeta: s.Meta("victim-primary")}, s.ServiceNamed("victim"),
+		} {
+			all = append(all, get(s, like).GetResourceVersion())
+		}
+		return all
+	}
+	aimAt := func(victim *scenario) func(*v1alpha1.RevertPlan) {
+		return func(plan *v1alpha1.RevertPlan) {
+			plan.Spec.CanaryUID, plan.Spec.Service = victim.Canary.UID, "victim"
+			plan.Spec.Target = v1alpha1.Reference{APIVersion: "apps/v1", Kind: "Deployment", Name: "victim"}
+		}
+	}
+
+	t.Run("made from nothing", func(t *testing.T) {
+		s := deploy(t)
+		victim := s.addSibling("victim")
+		time.Sleep(3 * time.Second)
+		before := versions(s)
+
+		forged := &v1alpha1.RevertPlan{ObjectMeta: s.Meta("forged")}
+		aimAt(victim)(forged)
+		s.create(forged)
+		await(s, forged, "its report", func(plan *v1alpha1.RevertPlan) bool { return plan.Status.Reason == v1alpha1.ReasonCanaryMissing })
+		assert.Equal(t, before, versions(s))
+	})
+
+	t.Run("redirected once its Canary is gone", func(t *testing.T) {
+		s := deploy(t, longDrain)
+		victim := s.addSibling("victim")
+		s.observe()
+		s.vanish()
+		s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+		before := versions(s)
+
+		update(s, s.Plan(), aimAt(victim))
+		s.endDrain(s.Plan())
+		s.requireClean()
+		assert.Equal(t, before, versions(s))
+	})
+
+	t.Run("with an original that selects other pods", func(t *testing.T) {
+		s := deploy(t)
+		update(s, s.Plan(), func(plan *v1alpha1.RevertPlan) {
+			plan.Spec.Originals[0].Spec.Raw = []byte(`{"selector":{"app":"victim"},"ports":[{"name":"ssh","port":22}],"type":"NodePort"}`)
+		})
+		s.deleteCanary()
+		s.requireClean()
+	})
+
+	t.Run("with progress that skips the hand-back", func(t *testing.T) {
+		s := deploy(t)
+		plan := get(s, s.Plan())
+		plan.Status.Phase, plan.Status.Receipt = v1alpha1.PhaseDone, &v1alpha1.Receipt{At: metav1.Now(), Outcome: v1alpha1.OutcomeReleased}
+		s.must(s.Client.Status().Update(t.Context(), plan))
+		await(s, plan, "a reset", func(plan *v1alpha1.RevertPlan) bool { return plan.Status.Receipt == nil })
+		s.deleteCanary()
+		s.requireClean()
+	})
+}

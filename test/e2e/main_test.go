@@ -1,0 +1,88 @@
+// Package e2e deletes Canaries on a real cluster, beside the real Flagger, and judges what happens to the traffic.
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/canary-revert/revert/internal/localcluster"
+)
+
+const (
+	// logsEnv names a folder in which to keep the logs of every process.
+	logsEnv = "REVERT_TEST_LOGS"
+	// ownLabel marks a Canary that the shared controller leaves to one that its test starts.
+	ownLabel = "own-controller"
+)
+
+var (
+	cluster *localcluster.Cluster
+	binary  string
+)
+
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
+	if len(os.Args) > 1 && os.Args[1] == "controller" {
+		runDoomedController(os.Args[2:])
+	}
+	if err := runSuite(m); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func runSuite(m *testing.M) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	dir, err := os.MkdirTemp("", "revert-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "revert")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-race", "-o", binary, "../../cmd/revert").CombinedOutput(); err != nil {
+		return fmt.Errorf("build revert: %w\n%s", err, out)
+	}
+
+	cluster, err = localcluster.Start(ctx, localcluster.Options{
+		Progress: os.Stderr, LogDir: os.Getenv(logsEnv),
+		// The control cases occupy Flagger's workers, of which there would be two.
+		FlaggerArgs: []string{"-threadiness", "32", "-kubeconfig-qps", "1000", "-kubeconfig-burst", "1000"},
+	})
+	if err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	shared, err := cluster.StartController(ctx, "revert", binary,
+		"--watch-label-selector=!"+ownLabel, "--drain=2s", "--autoscaler-settle=8s", "--log-level=debug")
+	if err != nil {
+		return err
+	}
+
+	exit := make(chan int, 1)
+	go func() { exit <- m.Run() }()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case code := <-exit:
+		// The race detector makes the exit status nonzero.
+		if err := shared.Terminate(ctx); err != nil || strings.Contains(shared.Log(), "Observed a panic") {
+			return fmt.Errorf("the shared controller raced, panicked or crashed (%w); set %s to keep its log", err, logsEnv)
+		}
+		if code != 0 {
+			return fmt.Errorf("scenarios failed; set %s to a folder to keep the logs", logsEnv)
+		}
+		return nil
+	}
+}
