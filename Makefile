@@ -1,9 +1,9 @@
 # GOLANGCI_LINT may name an installed golangci-lint, which saves building the pinned one.
-GOLANGCI_LINT ?= go tool -modfile=tools/golangci-lint/go.mod golangci-lint
+GOLANGCI_LINT ?= $(shell go tool -modfile=tools/golangci-lint/go.mod -n golangci-lint)
 CONTROLLER_GEN := go tool -modfile=tools/controller-gen/go.mod controller-gen
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test test-unit lint generate verify cluster-tools
+.PHONY: help build demo test e2e test-unit lint generate verify cluster-tools e2e-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,12 +20,19 @@ demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a 
 test: cluster-tools ## Run the unit tests and the local-cluster scenarios, with the race detector
 	go test -race -count=1 -parallel 48 -timeout 20m ./...
 
+# The scenarios that need neither a controller of their own nor a server on this machine.
+E2E ?= Load|IdleCanary|ForegroundDeletion|UnpromotedRevisionIsSetAside|BrokenRevisionWasPromoted|RejectedConfigMap|HPA|Preserve|FinalizersStrippedMidRevert|SourceStillHoldsTheRejectedRevision|NothingToHandBackTo
+
+e2e: e2e-tools ## Run the scenarios with real pods, and the load test, on kind (Docker or Podman)
+	go test -tags kind -count=1 -parallel 8 -timeout 80m -v -run '^Test($(E2E))$$' ./test/e2e
+
 test-unit: ## Run only the tests that need no cluster
 	go test -race ./cmd/... ./internal/... ./pkg/...
 
 lint: ## Run go vet and golangci-lint on all code
-	go vet ./...
-	$(GOLANGCI_LINT) run
+	go vet -tags kind ./...
+	$(GOLANGCI_LINT) run --build-tags kind
+	cd tools/image && go vet ./... && $(GOLANGCI_LINT) run
 
 generate: ## Regenerate the deep-copy code, the CRD and the RBAC role
 	$(CONTROLLER_GEN) object crd rbac:roleName=revert paths=./pkg/apis/... paths=./internal/controller \
@@ -39,3 +46,6 @@ verify: generate ## Fail if a generated file or go.mod differs from what is comm
 
 cluster-tools: ## Install the local cluster's programs into the user's cache folder
 	@go run ./internal/cmd/cluster-tools
+
+e2e-tools: ## The same for the kind cluster
+	@go run ./internal/cmd/cluster-tools kind

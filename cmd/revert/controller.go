@@ -16,9 +16,9 @@ import (
 )
 
 type controllerFlags struct {
-	options                     controller.Options
-	kubeconfig, selector, guard string
-	logs                        logFlags
+	options                                     controller.Options
+	kubeconfig, meshKubeconfig, selector, guard string
+	logs                                        logFlags
 }
 
 func newControllerCommand() *cobra.Command {
@@ -62,6 +62,8 @@ func (f *controllerFlags) bind(flags *pflag.FlagSet) {
 
 	flags.StringVar(&pipeline.MeshProvider, "mesh-provider", pipeline.MeshProvider, "As in Flagger: the provider of Canaries that name none")
 	flags.StringSliceVar(&pipeline.SelectorLabels, "selector-labels", pipeline.SelectorLabels, "As in Flagger: the pod labels that may tell the primary from the target")
+	flags.StringVar(&pipeline.IngressAnnotationsPrefix, "ingress-annotations-prefix", pipeline.IngressAnnotationsPrefix, "As in Flagger: the prefix of NGINX's canary annotations")
+	flags.StringVar(&f.meshKubeconfig, "kubeconfig-service-mesh", "", "As in Flagger: path of a kubeconfig for the cluster that holds the routes")
 	flags.BoolVar(&pipeline.ConfigTracking, "enable-config-tracking", pipeline.ConfigTracking, "As in Flagger: whether the primary has copies of ConfigMaps and Secrets")
 }
 
@@ -95,6 +97,11 @@ func (f *controllerFlags) run(command *cobra.Command) error {
 	}
 	if f.options.LeaseNamespace, _, err = kubeconfig.Namespace(); err != nil {
 		return fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	if f.meshKubeconfig != "" {
+		if f.options.MeshConfig, err = clientcmd.BuildConfigFromFlags("", f.meshKubeconfig); err != nil {
+			return fmt.Errorf("load --kubeconfig-service-mesh: %w", err)
+		}
 	}
 	return controller.Run(command.Context(), config, f.options)
 }

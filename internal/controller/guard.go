@@ -39,7 +39,7 @@ func (r *reconciler) guard(ctx context.Context, canary *flaggerv1.Canary, plan *
 	// Progress on a live Canary's plan was forged or restored, and must not steer a later deletion.
 	plan.Status = v1alpha1.RevertPlanStatus{
 		Phase: v1alpha1.PhaseGuarded, Canary: plan.Status.Canary, Provider: before.Provider,
-		Copies: before.Copies, CopiesOf: before.CopiesOf, Warnings: before.Warnings,
+		Copies: before.Copies, CopiesOf: before.CopiesOf, PrimaryServiceUID: before.PrimaryServiceUID, Warnings: before.Warnings,
 	}
 	failure := r.secure(ctx, book, canary, plan)
 	if kube.Stale(failure) || kube.Transient(failure) {
@@ -73,7 +73,7 @@ func (r *reconciler) secure(ctx context.Context, book *ledger.Ledger, canary *fl
 		return err
 	}
 
-	plan.Status.Warnings = slices.Concat(policy.For(canary, plan, app.Target, r.options.Pipeline.Drain).Warnings, app.Warnings())
+	plan.Status.Warnings = slices.Concat(policy.For(canary, plan, app.TargetObject(), r.options.Pipeline.Drain).Warnings, app.Warnings())
 	for _, name := range tooLarge {
 		plan.Status.Warnings = append(plan.Status.Warnings, v1alpha1.Warning{
 			Reason:  v1alpha1.ReasonOriginalTooLarge,

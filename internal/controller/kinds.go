@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/canary-revert/revert/internal/kube"
 )
@@ -31,8 +32,8 @@ type optionalKinds struct {
 	tried map[schema.GroupVersionKind]error
 }
 
-func newOptionalKinds(cached client.Client, live client.Reader, namespace string) *optionalKinds {
-	return &optionalKinds{Client: cached, live: live, namespace: namespace, tried: map[schema.GroupVersionKind]error{}}
+func newOptionalKinds(of cluster.Cluster, namespace string, watch func(client.Object) error) *optionalKinds {
+	return &optionalKinds{Client: of.GetClient(), live: of.GetAPIReader(), namespace: namespace, watch: watch, tried: map[schema.GroupVersionKind]error{}}
 }
 
 // Get implements client.Reader.

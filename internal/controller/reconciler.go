@@ -81,7 +81,7 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (retry
 
 	plan, err = r.syncPlan(ctx, canary, plan)
 	if kube.NamespaceTerminating(err) {
-		return 0, footprint.LetGo(ctx, r.client, canary)
+		return 0, r.abandon(ctx, canary)
 	}
 	if err != nil {
 		return 0, err
@@ -126,6 +126,21 @@ func (r *reconciler) handBack(ctx context.Context, canary *flaggerv1.Canary, pla
 		r.queue.leave(client.ObjectKeyFromObject(plan))
 	}
 	return progress.RetryAfter, err
+}
+
+// abandon releases a Canary whose namespace is being deleted, and has already taken the plan.
+// Only routes outside that namespace need cleaning up.
+func (r *reconciler) abandon(ctx context.Context, canary *flaggerv1.Canary) error {
+	app, err := r.loader.Load(ctx, canary, revert.NewPlan(canary))
+	if err != nil {
+		return err
+	}
+	for _, route := range app.DisposableRoutes(true) {
+		if err := kube.Delete(ctx, app.Client, route); err != nil {
+			return err
+		}
+	}
+	return footprint.LetGo(ctx, r.client, canary)
 }
 
 func (r *reconciler) ledger(canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) *ledger.Ledger {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -39,6 +40,8 @@ const (
 // Options is the controller's command line, parsed.
 type Options struct {
 	Pipeline revert.Options
+	// MeshConfig reaches the cluster that holds the routes. It is nil if there is only one.
+	MeshConfig *rest.Config
 	// Extend may add steps before the controller starts.
 	Extend func(*revert.Pipeline) error
 
@@ -56,9 +59,11 @@ type Options struct {
 
 // Run runs the controller until ctx ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	config = rest.CopyConfig(config)
-	config.UserAgent = v1alpha1.FieldManager
-	config.QPS = -1 // The API server's priority and fairness does the limiting.
+	config = tuned(config)
+	// Flagger, too, takes the same host for the same cluster.
+	if options.MeshConfig != nil && options.MeshConfig.Host == config.Host {
+		options.MeshConfig = nil
+	}
 
 	mgr, err := manager.New(config, managerOptions(options))
 	if err != nil {
@@ -113,19 +118,41 @@ func managerOptions(options Options) manager.Options {
 }
 
 func addReconciler(ctx context.Context, mgr manager.Manager, options Options) error {
-	kinds := newOptionalKinds(mgr.GetClient(), mgr.GetAPIReader(), options.Namespace)
-	options.Pipeline.Live = mgr.GetAPIReader()
-	r := &reconciler{
-		options:  options,
-		client:   kinds,
-		pipeline: revert.New(kinds, options.Pipeline),
-		loader: footprint.Loader{
-			Client: kinds, Live: options.Pipeline.Live, Providers: options.Pipeline.Providers,
-			DefaultProvider: options.Pipeline.MeshProvider, SelectorLabels: options.Pipeline.SelectorLabels,
-			TrackConfigs: options.Pipeline.ConfigTracking,
-		},
-		queue: newQueue(options.MaxConcurrent),
+	r := &reconciler{options: options, queue: newQueue(options.MaxConcurrent)}
+	c, err := controller.New("revert", mgr, controller.Options{
+		Reconciler:              r,
+		MaxConcurrentReconciles: workers,
+		ReconciliationTimeout:   passTimeout,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second),
+	})
+	if err != nil {
+		return err
 	}
+	clientFor := func(cl cluster.Cluster) (client.Client, error) {
+		kinds := newOptionalKinds(cl, options.Namespace, func(obj client.Object) error { return r.watchRelated(c, cl.GetCache(), obj) })
+		return kinds, mgr.Add(kinds)
+	}
+
+	options.Pipeline.Live = mgr.GetAPIReader()
+	if r.client, err = clientFor(mgr); err != nil {
+		return err
+	}
+	if options.MeshConfig != nil {
+		mesh, err := addMeshCluster(mgr, options)
+		if err != nil {
+			return err
+		}
+		options.Pipeline.MeshLive = mesh.GetAPIReader()
+		if options.Pipeline.Mesh, err = clientFor(mesh); err != nil {
+			return err
+		}
+	}
+	r.pipeline = revert.New(r.client, options.Pipeline)
+	r.loader = footprint.Loader{
+		Client: r.client, Live: options.Pipeline.Live, Providers: options.Pipeline.Providers,
+		DefaultProvider: options.Pipeline.MeshProvider, SelectorLabels: options.Pipeline.SelectorLabels, TrackConfigs: options.Pipeline.ConfigTracking,
+	}.WithMesh(options.Pipeline.Mesh, options.Pipeline.MeshLive)
+
 	if options.MaxConcurrent > 0 {
 		// After the shield: a queued Canary is already safe from Flagger, and costs no extra pods.
 		if err := r.pipeline.InsertBefore(revert.StepScaler, revert.Step{Name: stepQueue, Run: r.queue.admit}); err != nil {
@@ -138,17 +165,25 @@ func addReconciler(ctx context.Context, mgr manager.Manager, options Options) er
 		}
 	}
 
-	c, err := controller.New("revert", mgr, controller.Options{
-		Reconciler:              r,
-		MaxConcurrentReconciles: workers,
-		ReconciliationTimeout:   passTimeout,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second),
+	return r.watch(ctx, c, mgr.GetCache())
+}
+
+func addMeshCluster(mgr manager.Manager, options Options) (cluster.Cluster, error) {
+	like := managerOptions(options)
+	mesh, err := cluster.New(tuned(options.MeshConfig), func(o *cluster.Options) {
+		o.Scheme, o.Cache, o.Client = like.Scheme, like.Cache, like.Client
 	})
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("connect to the mesh cluster: %w", err)
 	}
-	kinds.watch = func(obj client.Object) error { return r.watchRelated(c, mgr.GetCache(), obj) }
-	return errors.Join(r.watch(ctx, c, mgr.GetCache()), mgr.Add(kinds))
+	return mesh, mgr.Add(mesh)
+}
+
+func tuned(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.UserAgent = v1alpha1.FieldManager
+	config.QPS = -1 // The API server's priority and fairness does the limiting.
+	return config
 }
 
 func addProbes(mgr manager.Manager) error {

@@ -3,10 +3,9 @@
 package footprint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"strings"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +23,8 @@ import (
 // CanarySuffix ends the name of the Service with which Flagger reaches the target.
 const CanarySuffix = "-canary"
 
+const serviceKind = "Service"
+
 // Loader reads footprints.
 type Loader struct {
 	// Client may read from a cache. Live never does, and is the only way to Secrets, ConfigMaps and pods.
@@ -31,10 +32,22 @@ type Loader struct {
 	Live   client.Reader
 
 	Providers mesh.Registry
-	// These three repeat Flagger's flags.
-	DefaultProvider string
-	SelectorLabels  []string
-	TrackConfigs    bool
+	// These repeat Flagger's flags.
+	IngressAnnotationsPrefix string
+	DefaultProvider          string
+	SelectorLabels           []string
+	TrackConfigs             bool
+
+	// separateMesh is true if routes are in another cluster. Flagger then gives none of them an owner.
+	separateMesh bool
+}
+
+// WithMesh returns a loader that finds routes in another cluster. Live may be nil if the client has no cache.
+func (l Loader) WithMesh(mesh client.Client, live client.Reader) Loader {
+	if mesh != nil {
+		l.Client, l.Live, l.separateMesh = kube.UseEither(l.Client, mesh), kube.ReadEither(l.Live, cmp.Or[client.Reader](live, mesh)), true
+	}
+	return l
 }
 
 // Footprint is one look at an application. Whatever is missing, or being deleted, is nil.
@@ -44,7 +57,9 @@ type Footprint struct {
 	Canary *flaggerv1.Canary
 	Plan   *v1alpha1.RevertPlan
 
+	// Target and Primary are set for a target with pods, and Direct for any other.
 	Target, Primary                     workload.Workload
+	Direct                              workload.Direct
 	Apex, PrimaryService, CanaryService *corev1.Service
 	// Pods is zero when neither copy is left.
 	Pods router.Pods
@@ -53,13 +68,14 @@ type Footprint struct {
 	Provider     mesh.Provider
 	Routes       []*unstructured.Unstructured
 
-	// Unsupported names what this version cannot hand back, or is "".
+	// Unsupported names what revert cannot hand back, or is "".
 	Unsupported string
 
 	target        v1alpha1.Reference
 	apexName      string
 	primaryScaler client.Object
 	decisive      []read
+	unknownKind   bool
 }
 
 // read remembers a lookup. Object is nil if nothing was found; otherwise writes keep it current.
@@ -89,10 +105,20 @@ func (l Loader) Load(ctx context.Context, canary *flaggerv1.Canary, plan *v1alph
 // TargetRef names the target, whether or not it exists.
 func (f *Footprint) TargetRef() v1alpha1.Reference { return f.target }
 
-// TargetGone reports whether there is nothing to hand back to. A target that this version cannot read is not gone.
-func (f *Footprint) TargetGone() bool {
-	return f.Target == nil && (f.target.Name == "" || workload.New(f.target.Kind) != nil)
+// TargetObject returns the target of any kind, or nil.
+func (f *Footprint) TargetObject() client.Object {
+	switch {
+	case f.Target != nil:
+		return f.Target.Object()
+	case f.Direct != nil:
+		return f.Direct.Object()
+	default:
+		return nil
+	}
 }
+
+// TargetGone reports whether there is nothing to hand back to. A target that revert cannot read is not gone.
+func (f *Footprint) TargetGone() bool { return f.TargetObject() == nil && !f.unknownKind }
 
 // PrimaryServes reports whether the primary has a ready pod.
 func (f *Footprint) PrimaryServes() bool { return f.Primary != nil && f.Primary.ReadyPods() > 0 }
@@ -158,88 +184,4 @@ func (f *Footprint) loadServices(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (f *Footprint) loadWorkloads(ctx context.Context) error {
-	if f.target.Name == "" {
-		return nil
-	}
-	if workload.New(f.target.Kind) == nil {
-		f.Unsupported = "targets of kind " + f.target.Kind
-		return nil
-	}
-	for suffix, field := range map[string]*workload.Workload{"": &f.Target, workload.PrimarySuffix: &f.Primary} {
-		w := workload.New(f.target.Kind)
-		found, err := f.find(ctx, f.target.Name+suffix, w.Object(), true)
-		if err != nil {
-			return err
-		}
-		if found {
-			*field = w
-		}
-	}
-	f.DescribePods()
-	return nil
-}
-
-func (f *Footprint) loadPrimaryScaler(ctx context.Context) error {
-	ref := f.Plan.Spec.Autoscaler
-	if ref == nil || scaler.New(ref.Kind) == nil {
-		return nil
-	}
-	obj := scaler.New(ref.Kind).Object()
-	found, err := f.find(ctx, ref.Name+workload.PrimarySuffix, obj, false)
-	if found {
-		f.primaryScaler = obj
-	}
-	return err
-}
-
-// DescribePods fills Pods. Call it again after changing the target's template.
-func (f *Footprint) DescribePods() {
-	pods := router.Pods{}
-	pods.Label, pods.Value = f.selectorLabel()
-	if pods.Label == "" {
-		return
-	}
-	pods.TargetSelector = map[string]string{pods.Label: pods.Value}
-	pods.Target = maps.Clone(pods.TargetSelector)
-	if f.Primary != nil {
-		pods.Primary = f.Primary.Template().Labels
-		// With the target gone, its pods would have looked like the primary's.
-		maps.Copy(pods.Target, pods.Primary)
-		pods.Target[pods.Label] = pods.Value
-	}
-	if f.Target != nil {
-		maps.Copy(pods.TargetSelector, f.Target.Selector().MatchLabels)
-		pods.Target = f.Target.Template().Labels
-	}
-	f.Pods = pods
-}
-
-// selectorLabel finds the label by which Flagger tells the copies apart. What Flagger made shows it for
-// certain; --selector-labels, which may not match Flagger's, decides only when nothing is left of that.
-func (f *Footprint) selectorLabel() (key, value string) {
-	var made []map[string]string
-	if f.Primary != nil {
-		made = append(made, f.Primary.Selector().MatchLabels)
-	}
-	if f.PrimaryService != nil {
-		made = append(made, f.PrimaryService.Spec.Selector)
-	}
-	for _, selector := range made {
-		for key, value := range selector {
-			if value, renamed := strings.CutSuffix(value, workload.PrimarySuffix); renamed && len(selector) == 1 {
-				return key, value
-			}
-		}
-	}
-	if f.Target != nil {
-		for _, key := range f.SelectorLabels {
-			if value, found := f.Target.Selector().MatchLabels[key]; found {
-				return key, value
-			}
-		}
-	}
-	return "", ""
 }

@@ -100,7 +100,7 @@ func (f *Footprint) Originals() (originals []v1alpha1.Original, tooLarge []strin
 		}
 	}
 
-	if f.Apex != nil && (f.Owns(f.Apex) || !f.Pods.NamesPrimary(f.Apex.Spec.Selector)) {
+	if f.Apex != nil && f.Direct == nil && (f.Owns(f.Apex) || !f.Pods.NamesPrimary(f.Apex.Spec.Selector)) {
 		record(f.Apex, f.usersRouting())
 	}
 	for _, route := range f.Routes {

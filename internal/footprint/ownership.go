@@ -18,7 +18,13 @@ import (
 // Owns reports whether obj belongs to the live Canary or is anchored to the plan.
 // The Canary's UID as the plan states it proves nothing: it can be edited.
 func (f *Footprint) Owns(obj metav1.Object) bool {
-	return hasOwner(obj, f.Plan.UID) || f.Canary != nil && hasOwner(obj, f.Canary.UID)
+	return hasOwner(obj, f.Plan.UID) || f.Canary != nil && hasOwner(obj, f.Canary.UID) || f.lostItsOwners(obj)
+}
+
+// lostItsOwners recognises the primary of a Service target after a promotion. Its name must fit as well as the recorded UID.
+func (f *Footprint) lostItsOwners(obj metav1.Object) bool {
+	uid := f.Plan.Status.PrimaryServiceUID
+	return f.target.Kind == serviceKind && f.PrimaryService != nil && f.PrimaryService.UID == uid && obj.GetUID() == uid
 }
 
 // Shared reports whether obj has an owner besides the Canary and the plan.
@@ -78,6 +84,9 @@ func (f *Footprint) Anchor(ctx context.Context) error {
 		}
 	}
 
+	if f.Direct != nil && f.PrimaryService != nil && hasOwner(f.PrimaryService, f.Plan.UID) {
+		status.PrimaryServiceUID = f.PrimaryService.UID
+	}
 	if copiesOf != status.CopiesOf {
 		status.Copies, status.CopiesOf = nil, copiesOf
 		for _, obj := range copies {
@@ -118,7 +127,7 @@ func (f *Footprint) EditOwned(ctx context.Context, edit func(metav1.Object)) err
 func (f *Footprint) Unowned() []string {
 	var names []string
 	for _, obj := range f.flaggersOwn() {
-		if len(obj.GetOwnerReferences()) == 0 {
+		if len(obj.GetOwnerReferences()) == 0 && !f.Owns(obj) {
 			names = append(names, kube.Describe(obj))
 		}
 	}

@@ -21,6 +21,7 @@ func (f *Footprint) App() mesh.App {
 	app := mesh.App{
 		Namespace: f.Plan.Namespace, Port: f.Plan.Spec.Port,
 		Apex: f.apexName, Primary: f.apexName + workload.PrimarySuffix, Canary: f.apexName + CanarySuffix,
+		Ingress: f.Plan.Spec.Ingress, Route: f.Plan.Spec.Route, IngressAnnotationsPrefix: f.IngressAnnotationsPrefix,
 	}
 	if f.Apex != nil {
 		app.ApexPorts = len(f.Apex.Spec.Ports)
@@ -45,6 +46,43 @@ func (l Loader) Names(plan *v1alpha1.RevertPlan) []string {
 // TakenOver reports whether a route sends traffic to Flagger's Services.
 func (f *Footprint) TakenOver(route *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(f.Provider.Backends(f.App(), route), f.App().Generated)
+}
+
+// RouteChanges asks the provider how to move the routes to the apex.
+func (f *Footprint) RouteChanges() []mesh.Change {
+	if len(f.Routes) == 0 {
+		return nil
+	}
+	routes := make([]mesh.Route, len(f.Routes))
+	for i, route := range f.Routes {
+		routes[i] = mesh.Route{Object: route.DeepCopy(), Original: f.RouteOriginal(route)}
+	}
+	return f.Provider.Revert(f.App(), routes)
+}
+
+// RouteLike returns the route of which obj is a copy, or nil.
+func (f *Footprint) RouteLike(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if i := slices.IndexFunc(f.Routes, mesh.Ref{Kind: obj.GroupVersionKind(), Name: obj.GetName()}.Names); i >= 0 {
+		return f.Routes[i]
+	}
+	return nil
+}
+
+// DisposableRoutes returns the routes that go with the primary: Flagger's, unless the provider keeps them
+// for a target that exists. Where a route can have no owner, its name or its content shows whose it is.
+func (f *Footprint) DisposableRoutes(targetGone bool) []*unstructured.Unstructured {
+	changes := f.RouteChanges()
+	return slices.DeleteFunc(slices.Clone(f.Routes), func(route *unstructured.Unstructured) bool {
+		kept := slices.ContainsFunc(changes, func(change mesh.Change) bool {
+			return change.Action == mesh.Keep && f.RouteLike(change.Object) == route
+		})
+		flaggers := f.Owns(route)
+		if f.separateMesh || route.GetNamespace() == "" {
+			flaggers = slices.ContainsFunc(f.Provider.Objects(f.App()), func(ref mesh.Ref) bool { return ref.FlaggersOwn && ref.Names(route) }) ||
+				targetGone && f.TakenOver(route) && f.RouteOriginal(route) == nil
+		}
+		return !flaggers || kept && !targetGone
+	})
 }
 
 func (f *Footprint) loadRoutes(ctx context.Context) (err error) {
@@ -96,7 +134,7 @@ func (f *Footprint) routesOf(ctx context.Context, provider mesh.Provider, decisi
 		if err != nil {
 			return nil, err
 		}
-		if found {
+		if claimer, ambiguous := provider.(mesh.Claimer); found && (!ambiguous || claimer.Claims(f.App(), route)) {
 			routes = append(routes, route)
 		}
 	}

@@ -52,6 +52,10 @@ func (f *Footprint) deriveNames(ctx context.Context) error {
 			f.target = claimed.Target
 		}
 	}
+	// The primary of a Service target is one of the Services.
+	if f.target.Name == "" && claimed.Target.Kind == serviceKind && f.apexName != "" {
+		f.target = v1alpha1.Reference{APIVersion: "v1", Kind: serviceKind, Name: f.apexName}
+	}
 	if f.apexName == "" {
 		f.apexName = f.target.Name
 	}

@@ -27,7 +27,7 @@ func (f *Footprint) Warnings() []v1alpha1.Warning {
 			"the Canary does not own %s, so a hand-back leaves that for you to delete", strings.Join(unowned, ", "))
 	}
 	if f.Unsupported != "" {
-		warn(v1alpha1.ReasonUnsupported, "this version cannot hand back %s: deleting the Canary will block", f.Unsupported)
+		warn(v1alpha1.ReasonUnsupported, "revert cannot hand back %s: deleting the Canary will block", f.Unsupported)
 	}
 	return warnings
 }

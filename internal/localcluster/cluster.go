@@ -1,5 +1,7 @@
-// Package localcluster runs a Kubernetes control plane and Flagger as plain processes on loopback.
-// Everything is real except the pods, which kwok simulates. Tests, the demo and benchmarks share it.
+// Package localcluster runs the clusters that tests, the demo and benchmarks share.
+//
+// Start runs a control plane and Flagger as plain processes on loopback, where everything is real
+// except the pods, which kwok simulates. StartKind runs real pods too.
 package localcluster
 
 import (
@@ -12,7 +14,9 @@ import (
 	"strconv"
 	"sync"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
@@ -43,7 +47,9 @@ type Cluster struct {
 
 	mu        sync.Mutex
 	processes []*Process
-	stopped   bool
+	// tearDown removes what is not a process.
+	tearDown func()
+	stopped  bool
 }
 
 // Start installs what is missing and starts a cluster. On an error it leaves nothing running.
@@ -51,10 +57,28 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	tools, err := install(ctx, options.Progress)
+	tools, err := install(ctx, options.Progress, installer.forProcesses)
 	if err != nil {
 		return nil, err
 	}
+	return start(ctx, options, tools, func(c *Cluster) []stage {
+		return []stage{
+			{"etcd and the API server", c.startAPIServer},
+			// The garbage collector looks for new kinds only every 30 s, so CRDs come before it.
+			{"CRDs and RBAC", func(ctx context.Context) error { return c.installManifests(ctx) }},
+			{"controller manager and scheduler", c.startControllers},
+			{"simulated nodes", c.startNodes},
+			{"Flagger " + flaggerVersion, c.startFlagger},
+		}
+	})
+}
+
+type stage struct {
+	name string
+	run  func(context.Context) error
+}
+
+func start(ctx context.Context, options Options, tools *tools, stages func(*Cluster) []stage) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "revert-cluster-")
 	if err != nil {
 		return nil, err
@@ -63,18 +87,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		options.LogDir = dir
 	}
 	c := &Cluster{options: options, tools: tools, dir: dir}
-
-	for _, stage := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
-		{"etcd and the API server", c.startAPIServer},
-		// The garbage collector looks for new kinds only every 30 s, so CRDs come before it.
-		{"CRDs and RBAC", c.installManifests},
-		{"controller manager and scheduler", c.startControllers},
-		{"simulated nodes", c.startNodes},
-		{"Flagger " + flaggerVersion, c.startFlagger},
-	} {
+	for _, stage := range stages(c) {
 		_, _ = fmt.Fprintln(options.Progress, "starting:", stage.name)
 		if err := stage.run(ctx); err != nil {
 			c.Stop()
@@ -92,6 +105,9 @@ func (c *Cluster) Stop() {
 	for _, process := range slices.Backward(c.processes) {
 		process.Kill()
 	}
+	if c.tearDown != nil && !c.stopped {
+		c.tearDown()
+	}
 	c.processes, c.stopped = nil, true
 	_ = os.RemoveAll(c.dir)
 }
@@ -100,6 +116,25 @@ func (c *Cluster) Stop() {
 func (c *Cluster) Kubectl() string { return c.tools.kubernetes("kubectl") }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
+
+func (c *Cluster) kubectl(ctx context.Context, args ...string) error {
+	_, err := output(ctx, "", c.Kubectl(), append([]string{"--kubeconfig", c.Kubeconfig, "--cache-dir", c.path("kubectl")}, args...)...)
+	return err
+}
+
+// connect fills Config and Client from the administrator's kubeconfig.
+func (c *Cluster) connect() (err error) {
+	if c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig); err != nil {
+		return err
+	}
+	c.Config.QPS = -1
+	scheme := kube.NewScheme()
+	if err := apiextensionsv1.AddToScheme(scheme); err != nil {
+		return err
+	}
+	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
+	return err
+}
 
 func (c *Cluster) startAPIServer(ctx context.Context) error {
 	ports, err := FreePorts(3)
@@ -139,11 +174,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := server.await(ctx, answers(authenticated, c.Config.Host+"/readyz")); err != nil {
-		return err
-	}
-	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: kube.NewScheme()})
-	return err
+	return server.await(ctx, answers(authenticated, c.Config.Host+"/readyz"))
 }
 
 func (c *Cluster) startControllers(context.Context) error {

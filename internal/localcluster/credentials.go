@@ -50,9 +50,5 @@ func (c *Cluster) writeCredentials(server string) error {
 		return err
 	}
 
-	if c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig); err != nil {
-		return err
-	}
-	c.Config.QPS = -1
-	return nil
+	return c.connect()
 }

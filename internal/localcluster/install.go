@@ -16,15 +16,22 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// flaggerVersion names the CRD to load. tools/flagger/go.mod pins the program.
-const flaggerVersion = "v1.44.0"
+const (
+	// flaggerVersion names the CRD to load. tools/flagger/go.mod pins the program.
+	flaggerVersion = "v1.44.0"
+
+	traefikVersion = "3.7.1"
+	// traefikEnv names a Traefik binary to use instead.
+	traefikEnv = "REVERT_TRAEFIK"
+)
 
 // tools holds the paths of everything that a cluster runs or loads.
 type tools struct {
-	root                string
-	kubernetesDir       string
-	etcd, kwok, flagger string
-	crdFiles            []string
+	root                 string
+	kubernetesDir        string
+	etcd, kwok, flagger  string
+	kind, image, traefik string
+	crdFiles             []string
 }
 
 func (t *tools) kubernetes(name string) string { return filepath.Join(t.kubernetesDir, name) }
@@ -35,15 +42,57 @@ type installer struct {
 	progress    io.Writer
 }
 
-// Install fetches and builds what a cluster needs. Start calls it too; calling it first keeps
+// Install fetches and builds what Start needs. Start does so too; calling this first keeps
 // the minutes that a new machine needs out of a test's timeout.
 func Install(ctx context.Context, progress io.Writer) error {
-	_, err := install(ctx, progress)
+	_, err := install(ctx, progress, installer.forProcesses)
 	return err
 }
 
-func install(ctx context.Context, progress io.Writer) (*tools, error) {
-	root, err := ProjectRoot(ctx)
+// InstallKind is Install for StartKind.
+func InstallKind(ctx context.Context, progress io.Writer) error {
+	_, err := install(ctx, progress, installer.forKind)
+	return err
+}
+
+func (in installer) forProcesses(ctx context.Context, t *tools) (err error) {
+	if t.etcd, err = in.goTool(ctx, "etcd"); err != nil {
+		return err
+	}
+	t.kwok, err = in.goTool(ctx, "kwok")
+	return err
+}
+
+func (in installer) forKind(ctx context.Context, t *tools) (err error) {
+	if t.kind, err = in.goTool(ctx, "kind"); err != nil {
+		return err
+	}
+	if t.image, err = in.goTool(ctx, "image"); err != nil {
+		return err
+	}
+	if t.traefik = os.Getenv(traefikEnv); t.traefik != "" {
+		return nil
+	}
+	prefix := filepath.Join(in.cache, "traefik-"+traefikVersion)
+	t.traefik = filepath.Join(prefix, "bin", "traefik")
+	return in.once(prefix, "fetching Traefik "+traefikVersion, func(partial string) error {
+		if err := condaForge(ctx, partial, "traefik="+traefikVersion); err != nil {
+			return fmt.Errorf("install micromamba, or set %s to a Traefik binary: %w", traefikEnv, err)
+		}
+		return nil
+	})
+}
+
+func condaForge(ctx context.Context, prefix string, packages ...string) error {
+	_, err := output(ctx, "", "micromamba", append([]string{
+		"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
+	}, packages...)...)
+	return err
+}
+
+// install gets what both kinds of cluster need, and then the rest.
+func install(ctx context.Context, progress io.Writer, rest func(installer, context.Context, *tools) error) (*tools, error) {
+	root, err := projectRoot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,12 +118,6 @@ func install(ctx context.Context, progress io.Writer) (*tools, error) {
 	if t.flagger, err = in.goTool(ctx, "flagger"); err != nil {
 		return nil, err
 	}
-	if t.etcd, err = in.goTool(ctx, "etcd"); err != nil {
-		return nil, err
-	}
-	if t.kwok, err = in.goTool(ctx, "kwok"); err != nil {
-		return nil, err
-	}
 	for _, crd := range moduleCRDs {
 		dir, err := in.moduleDir(ctx, crd.module)
 		if err != nil {
@@ -82,28 +125,45 @@ func install(ctx context.Context, progress io.Writer) (*tools, error) {
 		}
 		t.crdFiles = append(t.crdFiles, filepath.Join(dir, crd.file))
 	}
-	return t, nil
+	return t, rest(in, ctx, t)
 }
 
-// ProjectRoot is the checkout that the working directory lies in.
-func ProjectRoot(ctx context.Context) (string, error) {
+// projectRoot is the checkout that the working directory lies in.
+func projectRoot(ctx context.Context) (string, error) {
 	out, err := output(ctx, "", "go", "list", "-m", "-f", "{{.Dir}}")
 	return strings.TrimSpace(string(out)), err
 }
 
-// goTool builds the one tool that the module tools/<name> pins, once for each content of its go.mod.
+// goTool builds the one tool that the module tools/<name> pins, once for each content of that folder.
 func (in installer) goTool(ctx context.Context, name string) (string, error) {
 	module := filepath.Join(in.root, "tools", name)
-	pins, err := os.ReadFile(filepath.Join(module, "go.mod"))
+	sum, err := digest(module)
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(pins)
 	binary := filepath.Join(in.cache, fmt.Sprintf("%s-%x", name, sum[:6]), name)
 	return binary, in.once(binary, "building "+name, func(partial string) error {
-		_, err := output(ctx, module, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", partial, "tool")
-		return err
+		return buildStatic(ctx, module, partial, "tool")
 	})
+}
+
+// buildStatic builds programs that need no libraries, and so can go into an image alone.
+func buildStatic(ctx context.Context, module, target string, packages ...string) error {
+	_, err := output(ctx, module, "env", append([]string{"CGO_ENABLED=0", "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", target}, packages...)...)
+	return err
+}
+
+func digest(dir string) ([]byte, error) {
+	files, err := os.ReadDir(dir)
+	hash := sha256.New()
+	for _, file := range files {
+		content, err := os.ReadFile(filepath.Join(dir, file.Name()))
+		if err != nil {
+			return nil, err
+		}
+		hash.Write(content)
+	}
+	return hash.Sum(nil), err
 }
 
 func (in installer) moduleDir(ctx context.Context, module string) (string, error) {

@@ -37,11 +37,8 @@ func (in installer) kubernetes(ctx context.Context, releases string) (string, er
 
 	prefix := filepath.Join(in.cache, "kubernetes-"+kubernetesVersion)
 	return filepath.Join(prefix, "bin"), in.once(prefix, "fetching Kubernetes "+kubernetesVersion, func(partial string) error {
-		if micromamba, err := exec.LookPath("micromamba"); err == nil {
-			_, err := output(ctx, "", micromamba, "create", "--yes", "--quiet", "--prefix", partial,
-				"--override-channels", "--channel", "conda-forge",
-				"kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion)
-			return err
+		if _, err := exec.LookPath("micromamba"); err == nil {
+			return condaForge(ctx, partial, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion)
 		}
 		return downloadRelease(ctx, releases, filepath.Join(partial, "bin"))
 	})

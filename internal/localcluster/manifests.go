@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -12,36 +13,52 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// providerCRDsEnv names a folder of providers' real CRDs, which take the place of the stand-ins.
-const providerCRDsEnv = "REVERT_PROVIDER_CRDS"
+// ProviderCRDsEnv names a folder of providers' real CRDs, which take the place of the stand-ins.
+const ProviderCRDsEnv = "REVERT_PROVIDER_CRDS"
 
 // moduleCRDs are the real schemas that come with Go modules.
 var moduleCRDs = []struct{ module, file string }{
 	{"github.com/fluxcd/flagger@" + flaggerVersion, "artifacts/flagger/crd.yaml"},
-	{"sigs.k8s.io/gateway-api@v1.6.3", "config/crd/standard/gateway.networking.k8s.io_httproutes.yaml"},
+	{"sigs.k8s.io/gateway-api@v1.6.3", "config/crd/standard"},
 	{"istio.io/api@v1.32.0", "kubernetes/customresourcedefinitions.gen.yaml"},
 }
 
-// standIn is a kind that is served without a schema.
-type standIn struct {
-	group, kind, plural string
-	versions            []string
+// StandIn is a kind that is served without a schema.
+type StandIn struct {
+	Group, Kind, Plural string
+	Versions            []string
 }
 
-var standIns = []standIn{
+var standIns = []StandIn{
+	{"apisix.apache.org", "ApisixRoute", "apisixroutes", []string{"v2"}},
+	{"appmesh.k8s.aws", "VirtualNode", "virtualnodes", []string{"v1beta2", "v1beta1"}},
+	{"appmesh.k8s.aws", "VirtualRouter", "virtualrouters", []string{"v1beta2"}},
+	{"appmesh.k8s.aws", "VirtualService", "virtualservices", []string{"v1beta2", "v1beta1"}},
+	{"gateway.solo.io", "RouteTable", "routetables", []string{"v1"}},
+	{"gloo.solo.io", "Upstream", "upstreams", []string{"v1"}},
 	{"keda.sh", "ScaledObject", "scaledobjects", []string{"v1alpha1"}},
+	{"kuma.io", "TrafficRoute", "trafficroutes", []string{"v1alpha1"}},
+	{"projectcontour.io", "HTTPProxy", "httpproxies", []string{"v1"}},
+	{"serving.knative.dev", "Revision", "revisions", []string{"v1"}},
+	{"serving.knative.dev", "Service", "services", []string{"v1"}},
+	{"split.smi-spec.io", "TrafficSplit", "trafficsplits", []string{"v1alpha3", "v1alpha2", "v1alpha1"}},
+	{"traefik.io", "TraefikService", "traefikservices", []string{"v1alpha1"}},
 }
 
-func (s standIn) definition() *apiextensionsv1.CustomResourceDefinition {
+// Definition returns its CRD.
+func (s StandIn) Definition() *apiextensionsv1.CustomResourceDefinition {
 	crd := &apiextensionsv1.CustomResourceDefinition{
-		ObjectMeta: metav1.ObjectMeta{Name: s.plural + "." + s.group},
+		ObjectMeta: metav1.ObjectMeta{Name: s.Plural + "." + s.Group},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
-			Group: s.group,
+			Group: s.Group,
 			Scope: apiextensionsv1.NamespaceScoped,
-			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: s.kind, Plural: s.plural, Singular: strings.ToLower(s.kind)},
+			Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: s.Kind, Plural: s.Plural, Singular: strings.ToLower(s.Kind)},
 		},
 	}
-	for i, version := range s.versions {
+	if s.Group == "kuma.io" {
+		crd.Spec.Scope = apiextensionsv1.ClusterScoped
+	}
+	for i, version := range s.Versions {
 		crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{
 			Name: version, Served: true, Storage: i == 0,
 			Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
@@ -53,12 +70,7 @@ func (s standIn) definition() *apiextensionsv1.CustomResourceDefinition {
 	return crd
 }
 
-func (c *Cluster) installManifests(ctx context.Context) error {
-	kubectl := func(args ...string) error {
-		_, err := output(ctx, "", c.Kubectl(), append([]string{"--kubeconfig", c.Kubeconfig, "--cache-dir", c.path("kubectl")}, args...)...)
-		return err
-	}
-
+func (c *Cluster) installManifests(ctx context.Context, more ...StandIn) error {
 	create := []string{"create", "--validate=false",
 		"-f", filepath.Join(c.tools.root, "config", "crd", "bases"),
 		"-f", filepath.Join(c.tools.root, "config", "rbac"),
@@ -66,20 +78,17 @@ func (c *Cluster) installManifests(ctx context.Context) error {
 	for _, file := range c.tools.crdFiles {
 		create = append(create, "-f", file)
 	}
-	if dir := os.Getenv(providerCRDsEnv); dir != "" {
+	if dir := os.Getenv(ProviderCRDsEnv); dir != "" {
 		create = append(create, "-f", dir)
 	}
-	if err := kubectl(create...); err != nil {
+	if err := c.kubectl(ctx, create...); err != nil {
 		return err
 	}
 
-	if err := apiextensionsv1.AddToScheme(c.Client.Scheme()); err != nil {
-		return err
-	}
-	for _, kind := range standIns {
-		if err := c.Client.Create(ctx, kind.definition()); client.IgnoreAlreadyExists(err) != nil {
-			return fmt.Errorf("create a stand-in for %s: %w", kind.kind, err)
+	for _, kind := range slices.Concat(standIns, more) {
+		if err := c.Client.Create(ctx, kind.Definition()); client.IgnoreAlreadyExists(err) != nil {
+			return fmt.Errorf("create a stand-in for %s: %w", kind.Kind, err)
 		}
 	}
-	return kubectl("wait", "--for=condition=Established", "--timeout=2m", "customresourcedefinitions", "--all")
+	return c.kubectl(ctx, "wait", "--for=condition=Established", "--timeout=2m", "customresourcedefinitions", "--all")
 }

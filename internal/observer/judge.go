@@ -17,6 +17,8 @@ type Report struct {
 	Final       Endpoints
 	// Served lists the images that the apex sent traffic to.
 	Served []string
+	// Routed holds, for each route that is left, the Services that it names and their weights.
+	Routed []map[string]int64
 	// Drain is the time from the apex leaving the primary's pods to the first of them being stopped.
 	Drain time.Duration
 }
@@ -31,7 +33,7 @@ type judgement struct {
 }
 
 func judge(options Options, initial, changes []change) Report {
-	j := &judgement{options: options, world: newWorld()}
+	j := &judgement{options: options, world: newWorld(options)}
 	for _, existing := range initial {
 		j.world.apply(existing)
 	}
@@ -61,8 +63,11 @@ func judge(options Options, initial, changes []change) Report {
 		}
 	}
 
-	for _, existing := range initial {
-		if name := kube.Describe(existing.object); slices.Contains(options.RouteKinds, existing.object.GroupVersionKind()) && j.world.routes[name] == nil {
+	for _, route := range options.Routes {
+		name := route.Kind.Kind + "/" + route.Name
+		if final := j.world.routes[name]; final != nil {
+			j.Routed = append(j.Routed, j.world.backends(final, options.Service))
+		} else if !route.MayGo {
 			j.fault("%s was deleted", name)
 		}
 	}
@@ -85,6 +90,8 @@ func (j *judgement) checkApex() {
 	switch {
 	case !j.world.services[j.options.Service]:
 		j.fault("the Service was deleted")
+	case j.baseline == 0:
+		j.fault("the Service had no ready endpoint to begin with")
 	case len(j.Final) == 0:
 		j.fault("the Service had no ready endpoint")
 	case len(j.Final) < j.baseline:
@@ -103,7 +110,11 @@ func (j *judgement) checkApex() {
 // checkRoutes returns the highest weight that a route gives to a wrong revision.
 func (j *judgement) checkRoutes() (exposed int64) {
 	for name, route := range j.world.routes {
-		for service, weight := range Backends(route, j.options.Service) {
+		backends := j.world.backends(route, j.options.Service)
+		if len(backends) == 0 {
+			j.fault("%s led to none of the Services", name)
+		}
+		for service, weight := range backends {
 			endpoints := j.world.endpoints(service)
 			switch {
 			case !j.world.services[service]:

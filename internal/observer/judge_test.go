@@ -31,7 +31,7 @@ func TestJudge(t *testing.T) {
 			service, strings.Join(endpoints, ","))
 	}
 	route := func(canary int) change {
-		return put(`{apiVersion: example.com/v1, kind: Route, metadata: {name: web}, spec: {to: [{name: web, weight: %d}, {name: web-canary, weight: %d}]}}`, 100-canary, canary)
+		return put(`{apiVersion: example.com/v1, kind: Route, metadata: {name: web}, spec: {backends: [{name: web, weight: %d}, {name: web-canary, weight: %d}]}}`, 100-canary, canary)
 	}
 	initial := []change{
 		pod("a", "v1"), pod("b", "v1"), pod("c", "v2"),

@@ -5,6 +5,7 @@ package observer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -37,10 +39,19 @@ type Options struct {
 	Service string
 	// Images are the revisions that may get traffic.
 	Images []string
-	// RouteKinds are the kinds of which every object in the namespace counts as a route.
-	RouteKinds []schema.GroupVersionKind
+	Routes []Route
+	// Pointers are kinds through which routes name Services, such as Gloo's Upstream.
+	Pointers []schema.GroupVersionKind
 	// OnChange, if set, is told at once when the apex's ready endpoints change.
 	OnChange func(Endpoints)
+}
+
+// Route names an object that steers traffic.
+type Route struct {
+	Kind schema.GroupVersionKind
+	Name string
+	// MayGo is true if traffic reaches the apex without it.
+	MayGo bool
 }
 
 // Observer records every change from Start until Stop.
@@ -66,23 +77,28 @@ type change struct {
 // Start takes the present as the baseline, and begins to record.
 func Start(ctx context.Context, c client.WithWatch, options Options) (*Observer, error) {
 	ctx, stop := context.WithCancel(ctx)
-	o := &Observer{options: options, stop: stop, live: newWorld()}
+	o := &Observer{options: options, stop: stop, live: newWorld(options)}
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, kind := range append([]schema.GroupVersionKind{podKind, serviceKind, sliceKind}, options.RouteKinds...) {
-		if err := o.follow(ctx, c, kind); err != nil {
-			stop()
-			return nil, fmt.Errorf("observe %s: %w", kind.Kind, err)
-		}
+	var errs []error
+	for _, kind := range append([]schema.GroupVersionKind{podKind, serviceKind, sliceKind}, options.Pointers...) {
+		errs = append(errs, o.follow(ctx, c, kind, fields.Everything()))
+	}
+	for _, route := range options.Routes {
+		errs = append(errs, o.follow(ctx, c, route.Kind, fields.OneTermEqualSelector(metav1.ObjectNameField, route.Name)))
+	}
+	if err := errors.Join(errs...); err != nil {
+		stop()
+		return nil, fmt.Errorf("start observing: %w", err)
 	}
 	o.tell()
 	return o, nil
 }
 
-func (o *Observer) follow(ctx context.Context, c client.WithWatch, kind schema.GroupVersionKind) error {
+func (o *Observer) follow(ctx context.Context, c client.WithWatch, kind schema.GroupVersionKind, selector fields.Selector) error {
 	list := kube.UnstructuredList(kind)
-	if err := c.List(ctx, list, client.InNamespace(o.options.Namespace)); err != nil {
+	if err := c.List(ctx, list, &client.ListOptions{Namespace: o.options.Namespace, FieldSelector: selector}); err != nil {
 		return err
 	}
 	for i := range list.Items {
@@ -93,7 +109,7 @@ func (o *Observer) follow(ctx context.Context, c client.WithWatch, kind schema.G
 
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(ctx, kube.UnstructuredList(kind), &client.ListOptions{Namespace: o.options.Namespace, Raw: &raw})
+			return c.Watch(ctx, kube.UnstructuredList(kind), &client.ListOptions{Namespace: o.options.Namespace, FieldSelector: selector, Raw: &raw})
 		},
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/ptr"
@@ -50,13 +51,16 @@ type world struct {
 	pods     map[types.UID]Endpoint
 	services map[string]bool
 	slices   map[string]discoveryv1.EndpointSlice
-	routes   map[string]*unstructured.Unstructured
+	// routes are kept by Kind/name, and pointers by the name that routes use.
+	routes, pointers map[string]*unstructured.Unstructured
+	pointerKinds     []schema.GroupVersionKind
 }
 
-func newWorld() *world {
+func newWorld(options Options) *world {
 	return &world{
 		pods: map[types.UID]Endpoint{}, services: map[string]bool{},
 		slices: map[string]discoveryv1.EndpointSlice{}, routes: map[string]*unstructured.Unstructured{},
+		pointers: map[string]*unstructured.Unstructured{}, pointerKinds: options.Pointers,
 	}
 }
 
@@ -72,8 +76,12 @@ func (w *world) apply(c change) {
 			delete(w.slices, name)
 		}
 	default:
-		if w.routes[kube.Describe(c.object)] = c.object; c.deleted {
-			delete(w.routes, kube.Describe(c.object))
+		objects := w.pointers
+		if !slices.Contains(w.pointerKinds, c.object.GroupVersionKind()) {
+			objects, name = w.routes, kube.Describe(c.object)
+		}
+		if objects[name] = c.object; c.deleted {
+			delete(objects, name)
 		}
 	}
 }

@@ -5,20 +5,20 @@ import (
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-	"github.com/canary-revert/revert/pkg/workload"
 )
 
 // For reads the policy of a hand-back from its Canary, or from the plan once that is nil. Target may be nil.
-func For(canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, target workload.Workload, drain time.Duration) Policy {
+func For(canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, target metav1.Object, drain time.Duration) Policy {
 	annotations := plan.Annotations
 	if canary != nil {
 		annotations = canary.Annotations
 	}
 	var onTarget map[string]string
 	if target != nil {
-		onTarget = target.Object().GetAnnotations()
+		onTarget = target.GetAnnotations()
 	}
 	deadline := cmp.Or(max(plan.Spec.ProgressDeadlineSeconds, 0), flaggerv1.ProgressDeadlineSeconds)
 	return Parse(annotations, onTarget, Defaults{Timeout: time.Duration(deadline) * time.Second, Drain: drain})

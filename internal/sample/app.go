@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/localcluster"
 )
 
 // The application's names and revisions.
@@ -54,7 +55,7 @@ func New(c client.WithWatch, namespace string) *App {
 			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": Name}},
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": Name}},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: Name, Image: V1}}},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{container()}},
 			},
 		},
 	}
@@ -75,6 +76,23 @@ func New(c client.WithWatch, namespace string) *App {
 		},
 	}
 	return a
+}
+
+// container obeys, as a real pod, the same annotations as a simulated one.
+func container() corev1.Container {
+	fromAnnotation := func(variable, key string) corev1.EnvVar {
+		return corev1.EnvVar{Name: variable, ValueFrom: &corev1.EnvVarSource{
+			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + key + "']"},
+		}}
+	}
+	return corev1.Container{
+		Name: Name, Image: V1,
+		Env: []corev1.EnvVar{fromAnnotation("START_AFTER", localcluster.StartAfter), fromAnnotation("FAIL_WITH", localcluster.FailWith)},
+		ReadinessProbe: &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
+			PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 10,
+		},
+	}
 }
 
 // Meta names an object in the application's namespace.

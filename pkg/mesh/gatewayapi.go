@@ -29,7 +29,7 @@ var gatewayRules = ruleList{
 type gatewayAPI struct{ version string }
 
 func (g gatewayAPI) Objects(app App) []Ref {
-	return []Ref{{schema.GroupVersionKind{Group: "gateway.networking.k8s.io", Version: g.version, Kind: "HTTPRoute"}, app.Apex}}
+	return []Ref{{Kind: schema.GroupVersionKind{Group: "gateway.networking.k8s.io", Version: g.version, Kind: "HTTPRoute"}, Name: app.Apex}}
 }
 
 func (gatewayAPI) Backends(app App, obj *unstructured.Unstructured) []string {
@@ -41,8 +41,8 @@ func (gatewayAPI) Shield(app App, obj *unstructured.Unstructured) {
 	dropGatewayMirrors(app, specOf(obj))
 }
 
-func (gatewayAPI) Revert(app App, route Route) []Change {
-	return restoreOr(route, func(spec node) {
+func (gatewayAPI) Revert(app App, routes []Route) []Change {
+	return restoreOrRewrite(routes, func(spec node) {
 		dropGatewayMirrors(app, spec)
 		gatewayRules.revert(app, spec)
 	})
@@ -71,10 +71,10 @@ func parentName(app App, ref node) string {
 }
 
 func gatewayService(app App, ref node) string {
-	if ref.text("group") != "" || cmp.Or(ref.text("kind"), "Service") != "Service" || cmp.Or(ref.text("namespace"), app.Namespace) != app.Namespace {
+	if ref.text("group") != "" {
 		return ""
 	}
-	return ref.text("name")
+	return referencedService(app, ref)
 }
 
 func dropGatewayMirrors(app App, spec node) {

@@ -42,9 +42,8 @@ var (
 // istio routes with a VirtualService, and holds the traffic policy in a DestinationRule for each of Flagger's Services.
 type istio struct{}
 
-// Objects puts the rules first, so that the apex has its traffic policy before it has the traffic.
 func (istio) Objects(app App) []Ref {
-	return []Ref{{destinationRule, app.Primary}, {destinationRule, app.Canary}, {virtualService, app.Apex}}
+	return []Ref{{virtualService, app.Apex, false}, {destinationRule, app.Primary, true}, {destinationRule, app.Canary, true}}
 }
 
 func (istio) Backends(app App, obj *unstructured.Unstructured) []string {
@@ -56,25 +55,30 @@ func (istio) Shield(app App, obj *unstructured.Unstructured) {
 	dropIstioMirrors(app, specOf(obj))
 }
 
-func (istio) Revert(app App, route Route) []Change {
-	if route.Object.GetKind() == destinationRule.Kind {
-		return inheritTrafficPolicy(app, route.Object)
+func (istio) Revert(app App, routes []Route) []Change {
+	// The apex gets its traffic policy before it gets the traffic.
+	var changes []Change
+	for _, rule := range matching(routes, Ref{Kind: destinationRule, Name: app.Primary}) {
+		changes = inheritTrafficPolicy(app, rule.Object)
 	}
 
-	// A parent VirtualService delegates to this one, which must then have neither.
-	delegate := len(specOf(route.Object).texts("hosts")) == 0
-	if delegate {
-		delete(route.Original, "hosts")
-		delete(route.Original, "gateways")
-	}
-	return restoreOr(route, func(spec node) {
-		dropIstioMirrors(app, spec)
-		if delegate || slices.ContainsFunc(spec.texts("gateways"), func(gateway string) bool { return gateway != "mesh" }) {
-			statePorts(app, spec)
+	for _, route := range matching(routes, Ref{Kind: virtualService, Name: app.Apex}) {
+		// A parent VirtualService delegates to this one, which must then have neither.
+		delegate := len(specOf(route.Object).texts("hosts")) == 0
+		if delegate {
+			delete(route.Original, "hosts")
+			delete(route.Original, "gateways")
 		}
-		istioHTTP.revert(app, spec)
-		istioSplit.merge(app, istioRules(spec)...)
-	})
+		changes = append(changes, restoreOrRewrite([]Route{route}, func(spec node) {
+			dropIstioMirrors(app, spec)
+			if delegate || slices.ContainsFunc(spec.texts("gateways"), func(gateway string) bool { return gateway != "mesh" }) {
+				statePorts(app, spec)
+			}
+			istioHTTP.revert(app, spec)
+			istioSplit.merge(app, istioRules(spec)...)
+		})...)
+	}
+	return changes
 }
 
 func istioRules(spec node) []node {
@@ -108,7 +112,7 @@ func statePorts(app App, spec node) {
 // inheritTrafficPolicy gives the apex the primary's policy: without it, mTLS or connection limits would lapse.
 func inheritTrafficPolicy(app App, rule *unstructured.Unstructured) []Change {
 	policy := specOf(rule).child("trafficPolicy")
-	if rule.GetName() != app.Primary || len(policy) == 0 {
+	if len(policy) == 0 {
 		return nil
 	}
 	heir := &unstructured.Unstructured{Object: map[string]any{
@@ -117,13 +121,4 @@ func inheritTrafficPolicy(app App, rule *unstructured.Unstructured) []Change {
 	heir.SetGroupVersionKind(destinationRule)
 	heir.SetName(app.Apex)
 	return []Change{{Create, heir}}
-}
-
-// localService returns the Service that a host name stands for in the application's namespace, or "".
-func localService(app App, host string) string {
-	service, domain, qualified := strings.Cut(host, ".")
-	if !qualified || domain == app.Namespace || strings.HasPrefix(domain+".", app.Namespace+".svc.") {
-		return service
-	}
-	return ""
 }

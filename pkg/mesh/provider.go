@@ -5,28 +5,36 @@
 package mesh
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Provider undoes Flagger's routing for one value of a Canary's spec.provider.
-// Each method may edit the object that it is given, which is a copy.
+// Shield and Revert are given copies, which they may edit.
 type Provider interface {
-	// Objects names what Flagger creates or takes over, in the order in which to revert them.
+	// Objects names what Flagger creates or takes over.
 	Objects(app App) []Ref
 	// Backends lists the Services in the application's namespace that an object sends traffic to.
 	Backends(app App, obj *unstructured.Unstructured) []string
 	// Shield edits an object so that the canary Service's share of the traffic goes to the primary.
 	Shield(app App, obj *unstructured.Unstructured)
-	// Revert returns the changes that move an object's traffic to the apex. It must be idempotent.
-	// An object of Flagger's that is not kept goes with the primary, after the drain.
-	Revert(app App, route Route) []Change
+	// Revert returns the changes, in order, that move the traffic to the apex. It must be idempotent.
+	// Routes are those of Objects that exist. One of Flagger's that is not kept goes with the primary.
+	Revert(app App, routes []Route) []Change
 }
 
 // Reporter is a Provider whose controller reports on its objects.
 type Reporter interface {
 	// Pending says why an object is not in effect yet. It returns "" if it is, or if nothing was ever reported.
 	Pending(app App, obj *unstructured.Unstructured) string
+}
+
+// Claimer is a Provider whose objects' names are ambiguous.
+type Claimer interface {
+	// Claims reports whether an object of the right name is really this application's. If not, it is left alone.
+	Claims(app App, obj *unstructured.Unstructured) bool
 }
 
 // App names the application that is handed back.
@@ -37,15 +45,22 @@ type App struct {
 	// Port is the Canary's service port. ApexPorts is how many ports the apex has.
 	Port      int32
 	ApexPorts int
+	// Ingress and Route are the names in the Canary's ingressRef and routeRef.
+	Ingress, Route string
+	// IngressAnnotationsPrefix repeats Flagger's flag.
+	IngressAnnotationsPrefix string
 }
 
 // Generated reports whether a Service is one of Flagger's two.
 func (a App) Generated(service string) bool { return service == a.Primary || service == a.Canary }
 
-// Ref names an object in the application's namespace.
+// Ref names an object in the application's namespace, or one that has no namespace.
 type Ref struct {
 	Kind schema.GroupVersionKind
 	Name string
+	// FlaggersOwn marks an object that users do not write. Where nothing has an owner, as in
+	// a separate mesh cluster, that is what allows deleting it.
+	FlaggersOwn bool
 }
 
 // Route is one of a provider's objects.
@@ -61,11 +76,11 @@ type Action int
 
 // The actions of a Change.
 const (
-	// Keep writes the route's object and frees it from the Canary, so that it outlives it.
+	// Keep writes a route's object and frees it from the Canary, so that it outlives it.
 	Keep Action = iota
 	// Create makes a new object, unless one of that name exists.
 	Create
-	// Delete removes the route's object before the drain.
+	// Delete removes a route's object before the drain.
 	Delete
 )
 
@@ -75,12 +90,41 @@ type Change struct {
 	Object *unstructured.Unstructured
 }
 
-// restoreOr keeps a route: with the user's spec where that is known, and else as rewrite leaves it.
-func restoreOr(route Route, rewrite func(spec node)) []Change {
-	if route.Original != nil {
-		route.Object.Object["spec"] = route.Original
-	} else {
-		rewrite(specOf(route.Object))
+// restoreOrRewrite keeps each route: with the user's spec where that is known, and else as rewrite leaves it.
+func restoreOrRewrite(routes []Route, rewrite func(spec node)) []Change {
+	var changes []Change
+	for _, route := range routes {
+		if route.Original != nil {
+			route.Object.Object["spec"] = route.Original
+		} else {
+			rewrite(specOf(route.Object))
+		}
+		changes = append(changes, Change{Keep, route.Object})
 	}
-	return []Change{{Keep, route.Object}}
+	return changes
+}
+
+// restoreOrDelete is for routes that only divert traffic which reaches the apex without them.
+func restoreOrDelete(provider Provider, app App, routes []Route) []Change {
+	var changes []Change
+	for _, route := range routes {
+		if route.Original == nil && slices.ContainsFunc(provider.Backends(app, route.Object), app.Generated) {
+			changes = append(changes, Change{Delete, route.Object})
+		} else {
+			changes = append(changes, restoreOrRewrite([]Route{route}, func(node) {})...)
+		}
+	}
+	return changes
+}
+
+// matching returns the routes that refs name.
+func matching(routes []Route, refs ...Ref) []Route {
+	return slices.DeleteFunc(slices.Clone(routes), func(route Route) bool {
+		return !slices.ContainsFunc(refs, func(ref Ref) bool { return ref.Names(route.Object) })
+	})
+}
+
+// Names reports whether obj is the object that r names.
+func (r Ref) Names(obj *unstructured.Unstructured) bool {
+	return obj.GroupVersionKind() == r.Kind && obj.GetName() == r.Name
 }

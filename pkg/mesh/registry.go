@@ -2,25 +2,32 @@ package mesh
 
 import "strings"
 
-// Registry holds providers by the names that Flagger uses for them. A nil entry is a provider
-// that Flagger has and revert lacks.
+// Registry holds providers by the names that Flagger uses for them. A nil entry blocks that provider's hand-backs.
 type Registry map[string]Provider
 
-// Builtin returns a new registry of revert's own providers. Add to it, or replace an entry, by assignment.
+// Builtin returns a new registry of all of Flagger's providers. Add to it, or replace an entry, by assignment.
 func Builtin() Registry {
-	registry := Registry{
-		"kubernetes":         kubernetes{},
-		"istio":              istio{},
+	return Registry{
+		"apisix":             apisix{},
+		"appmesh":            appMeshV1beta1,
+		"appmesh:v1beta2":    appMeshV1beta2,
+		"contour":            contour{},
 		"gatewayapi:v1":      gatewayAPI{"v1"},
 		"gatewayapi:v1beta1": gatewayAPI{"v1beta1"},
+		"gloo":               gloo{},
+		"istio":              istio{},
+		"knative":            routeless{},
+		"kubernetes":         routeless{},
+		"kuma":               kuma{},
+		"linkerd":            smi{"v1alpha1"},
+		"nginx":              nginx{},
+		"osm":                smi{"v1alpha2"},
+		"skipper":            skipper{},
+		"smi:v1alpha1":       smi{"v1alpha1"},
+		"smi:v1alpha2":       smi{"v1alpha2"},
+		"smi:v1alpha3":       smi{"v1alpha3"},
+		"traefik":            traefik{},
 	}
-	for _, missing := range []string{
-		"apisix", "appmesh", "appmesh:v1beta2", "contour", "gloo", "knative", "kuma", "linkerd", "nginx",
-		"osm", "skipper", "smi:v1alpha1", "smi:v1alpha2", "smi:v1alpha3", "traefik",
-	} {
-		registry[missing] = nil
-	}
-	return registry
 }
 
 // matchedByPrefix are the names that Flagger accepts with a suffix, such as smi:v1alpha1:linkerd.

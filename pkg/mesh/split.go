@@ -1,8 +1,11 @@
 package mesh
 
 import (
-	"reflect"
-	"slices"
+	"cmp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // split describes a weighted list of backends, which is how nearly every provider divides traffic.
@@ -44,74 +47,73 @@ func (s split) shield(app App, rules ...node) {
 		case canary == nil:
 		case primary == nil:
 			s.rename(app, canary, app.Primary)
-		case canary.number("weight", s.unsetWeight) > 0:
-			primary.set("weight", primary.number("weight", s.unsetWeight)+canary.number("weight", s.unsetWeight))
-			canary.set("weight", int64(0))
+		case s.weight(canary) > 0:
+			setWeight(primary, s.weight(primary)+s.weight(canary))
+			setWeight(canary, 0)
 		}
+	}
+}
+
+// weight also reads SMI's first version, where it is a quantity in a string.
+func (s split) weight(backend node) int64 {
+	if quantity, err := resource.ParseQuantity(backend.text("weight")); err == nil {
+		return quantity.Value()
+	}
+	return backend.number("weight", s.unsetWeight)
+}
+
+func setWeight(backend node, weight int64) {
+	if backend.text("weight") != "" {
+		backend.set("weight", strconv.FormatInt(weight, 10))
+	} else {
+		backend.set("weight", weight)
+	}
+}
+
+// dropCanary is shield, and then leaves the canary out.
+func (s split) dropCanary(app App, rule node) {
+	s.shield(app, rule)
+	rule.remove(s.list, func(backend node) bool { return s.service(app, backend) == app.Canary })
+}
+
+// namedBy returns a split whose backends name their Service in one field.
+func namedBy(list, field string, unsetWeight int64) split {
+	return split{
+		list: list, unsetWeight: unsetWeight,
+		service: func(_ App, backend node) string { return backend.text(field) },
+		rename:  func(_ App, backend node, service string) { backend.set(field, service) },
 	}
 }
 
 // merge replaces the primary and the canary by the apex, which takes the primary's settings and both weights.
 func (s split) merge(app App, rules ...node) {
 	for _, rule := range rules {
-		s.shield(app, rule)
-		rule.remove(s.list, func(backend node) bool { return s.service(app, backend) == app.Canary })
+		s.dropCanary(app, rule)
 		for _, backend := range rule.children(s.list) {
 			if s.service(app, backend) == app.Primary {
 				s.rename(app, backend, app.Apex)
+				// During an Istio A/B test, Flagger gives the default rule's only backend a weight of 0.
+				if len(rule.children(s.list)) == 1 && backend["weight"] != nil && s.weight(backend) == 0 {
+					setWeight(backend, 100)
+				}
 			}
 		}
 	}
 }
 
-// ruleList describes an ordered list of rules, to which Flagger adds for A/B tests and session affinity.
-type ruleList struct {
-	split
-	// rules is the field of the spec that holds them, and matches the field of a rule that holds its conditions.
-	rules, matches string
-	// narrowing are the fields of a condition in which Flagger's extra rules differ from its default one.
-	narrowing []string
-	// unstick removes session affinity's cookies from a rule.
-	unstick func(rule node)
+// localService returns the Service that a host name stands for in the application's namespace, or "".
+func localService(app App, host string) string {
+	service, domain, qualified := strings.Cut(host, ".")
+	if !qualified || domain == app.Namespace || strings.HasPrefix(domain+".", app.Namespace+".svc.") {
+		return service
+	}
+	return ""
 }
 
-// revert sends every rule to the apex. Flagger's extra rules, which stand just before its default
-// one, then say nothing that the default does not, and are dropped.
-func (l ruleList) revert(app App, spec node) {
-	rules := spec.children(l.rules)
-	namedCanary, last := make([]bool, len(rules)), -1
-	for i, rule := range rules {
-		if slices.ContainsFunc(l.backends(app, rule), app.Generated) {
-			namedCanary[i], last = l.find(app, rule, app.Canary) != nil, i
-			l.unstick(rule)
-			l.merge(app, rule)
-		}
+// referencedService returns the Service in the application's namespace that a reference by kind, namespace and name means, or "".
+func referencedService(app App, ref node) string {
+	if cmp.Or(ref.text("kind"), "Service") != "Service" || cmp.Or(ref.text("namespace"), app.Namespace) != app.Namespace {
+		return ""
 	}
-
-	first := last
-	for first > 0 && namedCanary[first-1] && l.repeats(rules[first-1], rules[last]) {
-		first--
-	}
-	position := -1
-	spec.remove(l.rules, func(node) bool {
-		position++
-		return first <= position && position < last
-	})
-}
-
-// repeats reports whether rule does what fallback does, for a narrower set of requests.
-func (l ruleList) repeats(rule, fallback node) bool {
-	if !reflect.DeepEqual(rule.without(l.matches), fallback.without(l.matches)) {
-		return false
-	}
-	broad := fallback.children(l.matches)
-	if len(broad) == 0 {
-		return true
-	}
-	narrow := rule.children(l.matches)
-	return len(narrow) > 0 && !slices.ContainsFunc(narrow, func(match node) bool {
-		return !slices.ContainsFunc(broad, func(other node) bool {
-			return reflect.DeepEqual(match.without(l.narrowing...), other.without(l.narrowing...))
-		})
-	})
+	return ref.text("name")
 }

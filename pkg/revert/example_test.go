@@ -31,9 +31,12 @@ func (t tunnels) Shield(app mesh.App, tunnel *unstructured.Unstructured) {
 	}
 }
 
-func (tunnels) Revert(app mesh.App, route mesh.Route) []mesh.Change {
-	_ = unstructured.SetNestedField(route.Object.Object, app.Apex, "spec", "backend")
-	return []mesh.Change{{Action: mesh.Keep, Object: route.Object}}
+func (tunnels) Revert(app mesh.App, routes []mesh.Route) (changes []mesh.Change) {
+	for _, route := range routes {
+		_ = unstructured.SetNestedField(route.Object.Object, app.Apex, "spec", "backend")
+		changes = append(changes, mesh.Change{Action: mesh.Keep, Object: route.Object})
+	}
+	return changes
 }
 
 // This pipeline knows one more provider, and warms a cache before the target gets any traffic.

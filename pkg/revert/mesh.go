@@ -23,22 +23,21 @@ func restoreRoutes(ctx context.Context, p *Pass) (Result, error) {
 				"%s must move to Service/%s, which does not exist. Create that Service, or delete the route", kube.Describe(route), app.App().Apex)), nil
 		}
 	}
-	for _, route := range app.Routes {
-		for _, change := range p.changesFor(route) {
-			if err := p.apply(ctx, route, change); err != nil {
-				return Result{}, err
-			}
+	for _, change := range app.RouteChanges() {
+		if err := p.apply(ctx, change); err != nil {
+			return Result{}, err
 		}
 	}
 	return Done(), nil
 }
 
-func (p *Pass) changesFor(route *unstructured.Unstructured) []mesh.Change {
-	return p.app.Provider.Revert(p.app.App(), mesh.Route{Object: route.DeepCopy(), Original: p.app.RouteOriginal(route)})
-}
+// apply makes one of the changes that the provider asked for.
+func (p *Pass) apply(ctx context.Context, change mesh.Change) error {
+	route := p.app.RouteLike(change.Object)
+	if route == nil && change.Action != mesh.Create {
+		return fmt.Errorf("provider %s asks to change %s, which is none of its objects", p.app.ProviderName, kube.Describe(change.Object))
+	}
 
-// apply makes one of the changes that a provider asked for on seeing route.
-func (p *Pass) apply(ctx context.Context, route *unstructured.Unstructured, change mesh.Change) error {
 	switch change.Action {
 	case mesh.Keep:
 		changed, err := moveTraffic(ctx, p, route, func(route *unstructured.Unstructured) {
@@ -47,7 +46,7 @@ func (p *Pass) apply(ctx context.Context, route *unstructured.Unstructured, chan
 			p.app.Disown(route)
 		})
 		if changed {
-			p.ledger.Tell(ctx, v1alpha1.ReasonRouteRestored, "%s leads to Service/%s", kube.Describe(route), p.app.App().Apex)
+			p.ledger.Tell(ctx, v1alpha1.ReasonRouteRestored, "%s no longer depends on Flagger", kube.Describe(route))
 		}
 		return err
 
@@ -64,7 +63,7 @@ func (p *Pass) apply(ctx context.Context, route *unstructured.Unstructured, chan
 		if err := kube.Create(ctx, p.Client, created); err != nil {
 			return err
 		}
-		p.ledger.Tell(ctx, v1alpha1.ReasonRouteRestored, "Created %s to take the place of %s", kube.Describe(created), kube.Describe(route))
+		p.ledger.Tell(ctx, v1alpha1.ReasonRouteRestored, "Created %s", kube.Describe(created))
 
 	case mesh.Delete:
 		if err := p.beforeMove(ctx); err != nil {

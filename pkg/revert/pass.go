@@ -43,10 +43,10 @@ type Pass struct {
 	size      int32
 }
 
-// Target returns the user's workload, or nil if it is gone.
+// Target returns the user's workload. It is nil if that is gone, or is a Service or a Knative Service.
 func (p *Pass) Target() workload.Workload { return p.app.Target }
 
-// Primary returns Flagger's copy, or nil if it is gone.
+// Primary returns Flagger's copy of it, or nil.
 func (p *Pass) Primary() workload.Workload { return p.app.Primary }
 
 func (p *Pass) now() time.Time { return p.options.Clock.Now() }
@@ -101,7 +101,7 @@ func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
 	if p.app, err = loader.Load(ctx, p.Canary, p.Plan); err != nil {
 		return err
 	}
-	p.policy = policy.For(p.Canary, p.Plan, p.app.Target, p.options.Drain)
+	p.policy = policy.For(p.Canary, p.Plan, p.app.TargetObject(), p.options.Drain)
 
 	if status.Receipt != nil && p.releaseStands() {
 		p.outcome = status.Receipt.Outcome
@@ -142,7 +142,7 @@ func (p *Pass) includes(step string) bool {
 	case step == StepFence || step == StepTerminating:
 		return true
 	case p.outcome == v1alpha1.OutcomeReleased:
-		return step != StepDrain && p.app.Target != nil
+		return step != StepDrain && p.app.TargetObject() != nil
 	default:
 		return p.outcome == v1alpha1.OutcomeHandedBack
 	}

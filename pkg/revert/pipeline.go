@@ -31,15 +31,20 @@ type Options struct {
 	// AutoscalerSettle takes the place of a shorter drain while an autoscaler is held.
 	AutoscalerSettle time.Duration
 
-	// MeshProvider, SelectorLabels and ConfigTracking must match Flagger's flags.
-	MeshProvider   string
-	SelectorLabels []string
-	ConfigTracking bool
+	// These four must match Flagger's flags.
+	IngressAnnotationsPrefix string
+	MeshProvider             string
+	SelectorLabels           []string
+	ConfigTracking           bool
 
 	// Providers are the mesh and ingress providers, by Flagger's names for them.
 	Providers mesh.Registry
 	// Live reads past the client's cache. Leave it nil if the client has none.
 	Live client.Reader
+	// Mesh is the cluster that holds the routes, if Flagger's --kubeconfig-service-mesh names
+	// another one. MeshLive is to it what Live is to the client.
+	Mesh     client.Client
+	MeshLive client.Reader
 	// Recorder receives events. It may be nil.
 	Recorder record.EventRecorder
 	// Clock tells the time.
@@ -49,13 +54,14 @@ type Options struct {
 // DefaultOptions returns the defaults of the controller's flags, and the built-in providers.
 func DefaultOptions() Options {
 	return Options{
-		Drain:            5 * time.Second,
-		AutoscalerSettle: time.Minute,
-		MeshProvider:     "istio",
-		SelectorLabels:   []string{"app", "name", "app.kubernetes.io/name"},
-		ConfigTracking:   true,
-		Providers:        mesh.Builtin(),
-		Clock:            clock.RealClock{},
+		Drain:                    5 * time.Second,
+		AutoscalerSettle:         time.Minute,
+		MeshProvider:             "istio",
+		SelectorLabels:           []string{"app", "name", "app.kubernetes.io/name"},
+		ConfigTracking:           true,
+		IngressAnnotationsPrefix: "nginx.ingress.kubernetes.io",
+		Providers:                mesh.Builtin(),
+		Clock:                    clock.RealClock{},
 	}
 }
 
@@ -68,20 +74,22 @@ type Pipeline struct {
 
 // New returns a pipeline of the built-in steps. The client's scheme must know Canaries and RevertPlans.
 func New(c client.Client, options Options) *Pipeline {
+	loader := footprint.Loader{
+		Client: c, Live: cmp.Or[client.Reader](options.Live, c), Providers: options.Providers,
+		DefaultProvider: options.MeshProvider, SelectorLabels: options.SelectorLabels,
+		TrackConfigs: options.ConfigTracking, IngressAnnotationsPrefix: options.IngressAnnotationsPrefix,
+	}.WithMesh(options.Mesh, options.MeshLive)
 	return &Pipeline{
 		options: options,
-		loader: footprint.Loader{
-			Client: c, Live: cmp.Or[client.Reader](options.Live, c), Providers: options.Providers,
-			DefaultProvider: options.MeshProvider, SelectorLabels: options.SelectorLabels, TrackConfigs: options.ConfigTracking,
-		},
+		loader:  loader,
 		steps: []Step{
 			{StepFence, fence},
 			{StepTerminating, markTerminating},
 			{StepShield, shield},
-			{StepScaler, holdScaler},
-			{StepWorkload, startTarget},
-			{StepReady, awaitTarget},
-			{StepService, restoreService},
+			{StepScaler, byTarget(holdScaler, skipScaler)},
+			{StepWorkload, byTarget(startTarget, restoreDirect)},
+			{StepReady, byTarget(awaitTarget, awaitDirect)},
+			{StepService, byTarget(restoreService, adoptDirect)},
 			{StepMesh, restoreRoutes},
 			{StepDrain, drain},
 			{StepRelease, release},

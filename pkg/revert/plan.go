@@ -29,6 +29,12 @@ func NewPlan(canary *flaggerv1.Canary) *v1alpha1.RevertPlan {
 	if ref := canary.Spec.AutoscalerRef; ref != nil {
 		plan.Spec.Autoscaler = &v1alpha1.Reference{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
 	}
+	if ref := canary.Spec.IngressRef; ref != nil {
+		plan.Spec.Ingress = ref.Name
+	}
+	if ref := canary.Spec.RouteRef; ref != nil {
+		plan.Spec.Route = ref.Name
+	}
 	return plan
 }
 

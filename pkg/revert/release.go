@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/footprint"
@@ -96,27 +97,39 @@ func (p *Pass) handOverTarget(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.app.Target == nil {
+	target := p.app.TargetObject()
+	if target == nil {
 		return nil
 	}
 	receipt, err := json.Marshal(p.Plan.Status.Receipt)
 	if err != nil {
 		return err
 	}
-	target := p.app.Target.Object()
-	_, err = kube.Patch(ctx, p.Client, target, func() { kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(receipt)) })
+	_, err = kube.Patch(ctx, p.Client, target, func() {
+		kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(receipt))
+		// Not earlier: a run of Flagger's that finds its note on a Knative Service missing crashes.
+		if p.app.Direct != nil && p.outcome != v1alpha1.OutcomePreserved {
+			p.app.Direct.Unmark(target)
+		}
+	})
 	return err
 }
 
 func (p *Pass) removeGenerated(ctx context.Context) (Result, error) {
+	routes := p.app.DisposableRoutes(p.outcome == v1alpha1.OutcomeTargetGone)
 	if p.outcome == v1alpha1.OutcomeTargetGone {
-		if err := p.restoreUsersObjects(ctx); err != nil {
+		if err := p.restoreUsersObjects(ctx, routes); err != nil {
 			return Result{}, err
 		}
 	}
 	owned, err := p.app.Owned(ctx)
 	if err != nil {
 		return Result{}, err
+	}
+	for _, route := range routes {
+		if !p.app.Owns(route) {
+			owned = append(owned, route)
+		}
 	}
 
 	// The primary goes first. Flagger's Services still show which label pins the apex, so they go last.
@@ -148,21 +161,19 @@ func (p *Pass) remove(ctx context.Context, obj client.Object) error {
 
 // restoreUsersObjects cleans up what no owner will collect. Left as they are, the user's Service
 // and routes would not serve a target that comes back, and Flux would never repair them.
-func (p *Pass) restoreUsersObjects(ctx context.Context) error {
+func (p *Pass) restoreUsersObjects(ctx context.Context, going []*unstructured.Unstructured) error {
 	app := p.app
 	if app.Apex != nil && !app.Owns(app.Apex) && app.Pods.Label != "" {
 		if err := p.pointApexAtTarget(ctx); err != nil {
 			return err
 		}
 	}
-	for _, route := range app.Routes {
-		for _, change := range p.changesFor(route) {
-			if app.Owns(route) || change.Action == mesh.Create {
-				continue
-			}
-			if err := p.apply(ctx, route, change); err != nil {
-				return err
-			}
+	for _, change := range app.RouteChanges() {
+		if change.Action == mesh.Create || slices.Contains(going, app.RouteLike(change.Object)) {
+			continue
+		}
+		if err := p.apply(ctx, change); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -80,10 +79,8 @@ func (p *Pass) decide(ctx context.Context) (*choice, error) {
 			"Secret/%s differs from its promoted copy, perhaps after a rotation. Set %s=latest to run the target as it is, or =promoted to mount a clone of the copy",
 			promoted.clones[i].GetAnnotations()[clonedFrom], v1alpha1.RevisionAnnotation), nil
 	}
-	if manager, err := p.wouldUndo(ctx); err != nil || manager != "" {
-		return refuse(v1alpha1.ReasonRevisionManaged,
-			"%s has changes that were never promoted (%s), and field manager %q would bring them back. Put the promoted revision in its source, or set %s to latest or promoted",
-			app.TargetRef(), strings.Join(promoted.setAside, ", "), manager, v1alpha1.RevisionAnnotation), err
+	if manager, err := p.wouldUndo(ctx, p.timesUndone(), "template"); err != nil || manager != "" {
+		return &choice{block: new(p.managedBy(manager, promoted.setAside))}, err
 	}
 	return promoted, nil
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -13,12 +15,16 @@ import (
 
 // shield does the suspended Flagger's job: while the target is unfit for traffic, the primary gets all of it.
 func shield(ctx context.Context, p *Pass) (Result, error) {
-	app := p.app
-	if app.Unsupported != "" {
+	if p.app.Unsupported != "" {
 		return Blocked(v1alpha1.ReasonUnsupported, fmt.Sprintf(
-			"this version of revert cannot hand back %s, and the primary goes on serving. Upgrade revert, or move the traffic yourself and set %s=release",
-			app.Unsupported, v1alpha1.OnTimeoutAnnotation)), nil
+			"revert cannot hand back %s, and the primary goes on serving. Move the traffic yourself, and set %s=release",
+			p.app.Unsupported, v1alpha1.OnTimeoutAnnotation)), nil
 	}
+	return byTarget(shieldWorkload, shieldDirect)(ctx, p)
+}
+
+func shieldWorkload(ctx context.Context, p *Pass) (Result, error) {
+	app := p.app
 	if !app.PrimaryServes() {
 		return Skipped("no primary pod is ready"), nil
 	}
@@ -35,16 +41,16 @@ func shield(ctx context.Context, p *Pass) (Result, error) {
 	if err := p.shieldApex(ctx); err != nil {
 		return Result{}, err
 	}
-	for _, route := range app.Routes {
-		changed, err := moveTraffic(ctx, p, route, func(route *unstructured.Unstructured) { app.Provider.Shield(app.App(), route) })
-		if err != nil {
-			return Result{}, err
-		}
-		if changed {
-			p.ledger.Tell(ctx, v1alpha1.ReasonShielded, "%s sends everything to the primary until the target is fit", kube.Describe(route))
+	return Done(), p.shieldRoutes(ctx)
+}
+
+func (p *Pass) shieldRoutes(ctx context.Context) error {
+	for _, route := range p.app.Routes {
+		if err := divert(ctx, p, route, func(route *unstructured.Unstructured) { p.app.Provider.Shield(p.app.App(), route) }); err != nil {
+			return err
 		}
 	}
-	return Done(), nil
+	return nil
 }
 
 func (p *Pass) shieldApex(ctx context.Context) error {
@@ -58,9 +64,18 @@ func (p *Pass) shieldApex(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := moveTraffic(ctx, p, app.Apex, func(apex *corev1.Service) { apex.Spec.Selector = app.Pods.PrimarySelector() }); err != nil {
+	return divert(ctx, p, app.Apex, func(apex *corev1.Service) { apex.Spec.Selector = app.Pods.PrimarySelector() })
+}
+
+// divert takes traffic from the target, if edit changes obj, and notes when.
+func divert[T client.Object](ctx context.Context, p *Pass, obj T, edit func(T)) error {
+	if !kube.Changes(obj, edit) {
+		return nil
+	}
+	p.Plan.Status.ShieldedAt = new(metav1.NewMicroTime(p.now()))
+	if _, err := moveTraffic(ctx, p, obj, edit); err != nil {
 		return err
 	}
-	p.ledger.Tell(ctx, v1alpha1.ReasonShielded, "%s selects the primary until the target is fit", kube.Describe(app.Apex))
+	p.ledger.Tell(ctx, v1alpha1.ReasonShielded, "%s sends everything to the primary until the target is fit", kube.Describe(obj))
 	return nil
 }

@@ -28,6 +28,12 @@ func startTarget(ctx context.Context, p *Pass) (Result, error) {
 
 	target, template := p.app.Target, p.app.Target.Template()
 	if choice.template != nil {
+		// Proxies take a moment to follow the shield, and the new template stops the pods that they still use.
+		if shielded := p.Plan.Status.ShieldedAt; shielded != nil && target.ReadyPods() > 0 {
+			if end := shielded.Add(p.policy.Drain); p.now().Before(end) {
+				return Pausing(v1alpha1.ReasonDraining, fmt.Sprintf("letting the unpromoted revision's requests finish for %s", p.policy.Drain), end), nil
+			}
+		}
 		template = choice.template
 		if err := p.prepareRestoration(ctx, choice); err != nil {
 			return Result{}, err
@@ -42,12 +48,17 @@ func startTarget(ctx context.Context, p *Pass) (Result, error) {
 		return Done(), err
 	}
 	p.app.DescribePods()
-	if restoration := p.Plan.Status.Restoration; choice.template != nil && len(restoration.SetAside) > 0 {
-		p.ledger.Warn(ctx, v1alpha1.ReasonRevisionSetAside, "Gave %s the last promoted revision. Set aside: %s",
-			p.app.TargetRef(), strings.Join(restoration.SetAside, ", "))
+	if choice.template != nil {
+		p.warnSetAside(ctx)
 	}
 	p.ledger.Tell(ctx, v1alpha1.ReasonTargetStarted, "Starting %s beside the primary", p.app.TargetRef())
 	return Done(), nil
+}
+
+func (p *Pass) warnSetAside(ctx context.Context) {
+	if setAside := p.Plan.Status.Restoration.SetAside; len(setAside) > 0 {
+		p.ledger.Warn(ctx, v1alpha1.ReasonRevisionSetAside, "Gave %s the last promoted revision. Set aside: %s", p.app.TargetRef(), strings.Join(setAside, ", "))
+	}
 }
 
 // prepareRestoration records that the target's template is about to be replaced, and makes the clones that the new one mounts.

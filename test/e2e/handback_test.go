@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/localcluster"
 	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-	"github.com/canary-revert/revert/pkg/router"
 )
 
 func TestIdleCanary(t *testing.T) {
@@ -104,7 +104,7 @@ func TestSelectorResetJustBeforeDeletion(t *testing.T) {
 
 	await(s, s.Service, "the shield", func(service *corev1.Service) bool { return service.Spec.Selector["app"] == sample.Primary })
 	require.Eventually(t, func() bool {
-		ready, err := router.ReadyPods(t.Context(), s.Client, s.Namespace, s.Apex())
+		ready, err := kube.ReadyPods(t.Context(), s.Client, s.Namespace, s.Apex())
 		return err == nil && ready.Len() == 2
 	}, time.Minute, 200*time.Millisecond)
 	assert.Zero(t, sample.ReadyPods(get(s, s.Target)), "the endpoints must be back before the target has started")

@@ -41,10 +41,28 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// withCluster starts the suite's cluster, calls run, and cleans up. The build tag kind replaces it.
+var withCluster = withLocalCluster
+
 func runSuite(m *testing.M) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	return withCluster(ctx, localcluster.Options{Progress: os.Stderr, LogDir: os.Getenv(logsEnv)}, func() error {
+		exit := make(chan int, 1)
+		go func() { exit <- m.Run() }()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case code := <-exit:
+			if code != 0 {
+				return fmt.Errorf("scenarios failed; set %s to a folder to keep the logs", logsEnv)
+			}
+			return nil
+		}
+	})
+}
 
+func withLocalCluster(ctx context.Context, options localcluster.Options, run func() error) error {
 	dir, err := os.MkdirTemp("", "revert-e2e-")
 	if err != nil {
 		return err
@@ -55,12 +73,9 @@ func runSuite(m *testing.M) error {
 		return fmt.Errorf("build revert: %w\n%s", err, out)
 	}
 
-	cluster, err = localcluster.Start(ctx, localcluster.Options{
-		Progress: os.Stderr, LogDir: os.Getenv(logsEnv),
-		// The control cases occupy Flagger's workers, of which there would be two.
-		FlaggerArgs: []string{"-threadiness", "32", "-kubeconfig-qps", "1000", "-kubeconfig-burst", "1000"},
-	})
-	if err != nil {
+	// The control cases occupy Flagger's workers, of which there would be two.
+	options.FlaggerArgs = []string{"-threadiness", "32", "-kubeconfig-qps", "1000", "-kubeconfig-burst", "1000"}
+	if cluster, err = localcluster.Start(ctx, options); err != nil {
 		return err
 	}
 	defer cluster.Stop()
@@ -70,19 +85,15 @@ func runSuite(m *testing.M) error {
 		return err
 	}
 
-	exit := make(chan int, 1)
-	go func() { exit <- m.Run() }()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case code := <-exit:
-		// The race detector makes the exit status nonzero.
-		if err := shared.Terminate(ctx); err != nil || strings.Contains(shared.Log(), "Observed a panic") {
-			return fmt.Errorf("the shared controller raced, panicked or crashed (%w); set %s to keep its log", err, logsEnv)
-		}
-		if code != 0 {
-			return fmt.Errorf("scenarios failed; set %s to a folder to keep the logs", logsEnv)
-		}
-		return nil
+	if err := run(); err != nil {
+		return err
 	}
+	// The race detector makes the exit status nonzero.
+	if err := shared.Terminate(ctx); err != nil {
+		return fmt.Errorf("the shared controller raced or crashed; set %s to keep its log: %w", logsEnv, err)
+	}
+	if strings.Contains(shared.Log(), "Observed a panic") {
+		return fmt.Errorf("the shared controller panicked; set %s to keep its log", logsEnv)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"strings"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -77,10 +78,10 @@ func (s *scenario) appliedByKubectl(obj client.Object) {
 	kube.Annotate(obj, corev1.LastAppliedConfigAnnotation, string(manifest))
 }
 
-// object parses a manifest into the scenario's namespace.
+// object parses a manifest into the scenario's namespace. $APEX and $NAMESPACE stand for those names.
 func (s *scenario) object(manifest string) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
-	s.must(yaml.Unmarshal([]byte(manifest), obj))
+	s.must(yaml.Unmarshal([]byte(strings.NewReplacer("$APEX", s.Apex(), "$NAMESPACE", s.Namespace).Replace(manifest)), obj))
 	obj.SetNamespace(s.Namespace)
 	return obj
 }

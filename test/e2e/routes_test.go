@@ -1,134 +1,26 @@
 package e2e
 
 import (
-	"maps"
-	"slices"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
-	gatewayv1beta1 "github.com/fluxcd/flagger/pkg/apis/gatewayapi/v1beta1"
 	istiov1beta1 "github.com/fluxcd/flagger/pkg/apis/istio/v1beta1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
-	"github.com/canary-revert/revert/internal/observer"
+	"github.com/canary-revert/revert/internal/localcluster"
 	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
-
-const httpRoute = `
-kind: HTTPRoute
-metadata: {name: web}
-spec:
-  parentRefs: [{name: edge}]
-  hostnames: [shop.example.com]
-  rules:
-    - matches: [{path: {type: PathPrefix, value: /cart}}]
-      backendRefs: [{name: web, port: 80}]
-      timeouts: {request: 3s}
-    - backendRefs: [{name: web, port: 80}]`
-
-// usersRoutes holds, for each provider, a route as the user would have written it.
-var usersRoutes = map[string]string{
-	"istio": `
-apiVersion: networking.istio.io/v1beta1
-kind: VirtualService
-metadata: {name: web}
-spec:
-  hosts: [web, shop.example.com]
-  exportTo: ["."]
-  http:
-    - match: [{uri: {prefix: /cart}}]
-      route: [{destination: {host: web}}]
-      timeout: 3s
-    - route: [{destination: {host: web}}]`,
-	"gatewayapi:v1":      "apiVersion: gateway.networking.k8s.io/v1" + httpRoute,
-	"gatewayapi:v1beta1": "apiVersion: gateway.networking.k8s.io/v1beta1" + httpRoute,
-}
-
-func through(provider string) option {
-	return func(s *scenario) {
-		s.Canary.Spec.Provider = provider
-		s.Canary.Spec.Service.Hosts = []string{"shop.example.com"}
-		if strings.HasPrefix(provider, flaggerv1.GatewayAPIProvider) {
-			s.Canary.Spec.Service.GatewayRefs = []gatewayv1beta1.ParentReference{{Name: "edge"}}
-		}
-		s.routeKinds = []schema.GroupVersionKind{s.object(usersRoutes[provider]).GroupVersionKind()}
-	}
-}
-
-func usersRoute(s *scenario) {
-	s.Others = append(s.Others, s.object(usersRoutes[s.Canary.Spec.Provider]))
-}
-
-// weighted gives a release 30% of the traffic, and never promotes it.
-func weighted(s *scenario) {
-	s.Canary.Spec.Analysis.Iterations, s.Canary.Spec.Analysis.StepWeight, s.Canary.Spec.Analysis.MaxWeight = 0, 30, 30
-	s.Refuse(flaggerv1.ConfirmPromotionHook)
-}
-
-func (s *scenario) route() *unstructured.Unstructured {
-	route := kube.Unstructured(s.routeKinds[0])
-	route.SetNamespace(s.Namespace)
-	route.SetName(s.Apex())
-	return route
-}
-
-// shiftTraffic releases V2, and waits until the route sends it something.
-func (s *scenario) shiftTraffic() {
-	s.release(flaggerv1.CanaryPhaseProgressing, toV2)
-	await(s, s.route(), "traffic for the canary", func(route *unstructured.Unstructured) bool {
-		return observer.Backends(route, s.Apex())["web-canary"] > 0
-	})
-}
-
-func (s *scenario) requireRouteLeadsToApex() *unstructured.Unstructured {
-	s.t.Helper()
-	route := get(s, s.route())
-	require.NotNil(s.t, route)
-	assert.Equal(s.t, map[string]int64{s.Apex(): 100}, observer.Backends(route, s.Apex()))
-	assert.Empty(s.t, route.GetOwnerReferences())
-	for key := range route.GetAnnotations() {
-		assert.NotRegexp(s.t, "fluxcd|flagger", key)
-	}
-	return route
-}
-
-func TestRoutes(t *testing.T) {
-	t.Parallel()
-	for _, provider := range slices.Sorted(maps.Keys(usersRoutes)) {
-		for _, owner := range []string{"own", "generated"} {
-			for _, moment := range []string{"idle", "mid-rollout"} {
-				t.Run(provider+"/"+owner+"/"+moment, func(t *testing.T) {
-					options := []option{through(provider), weighted}
-					if owner == "own" {
-						options = append(options, usersRoute)
-					}
-					s := deploy(t, options...)
-					before := get(s, s.route())
-					if moment == "idle" {
-						s.deleteCanary(foreground)
-					} else {
-						s.shiftTraffic()
-						s.deleteCanary()
-					}
-
-					s.requireClean()
-					route := s.requireRouteLeadsToApex()
-					assert.Equal(t, before.GetUID(), route.GetUID())
-					if owner == "own" {
-						assert.Equal(t, s.Others[0].(*unstructured.Unstructured).Object["spec"], route.Object["spec"])
-					}
-				})
-			}
-		}
-	}
-}
 
 func TestIstioTrafficPolicy(t *testing.T) {
 	s := deploy(t, through("istio"), func(s *scenario) {
@@ -137,7 +29,7 @@ func TestIstioTrafficPolicy(t *testing.T) {
 	s.deleteCanary(foreground)
 	s.requireClean()
 
-	rules := kube.UnstructuredList(s.routeKinds[0].GroupVersion().WithKind("DestinationRule"))
+	rules := kube.UnstructuredList(destinationRule)
 	s.must(s.Client.List(t.Context(), rules, client.InNamespace(s.Namespace)))
 	require.Len(t, rules.Items, 1)
 	assert.Equal(t, map[string]any{"host": sample.Name, "trafficPolicy": map[string]any{"tls": map[string]any{"mode": "ISTIO_MUTUAL"}}}, rules.Items[0].Object["spec"])
@@ -172,10 +64,12 @@ func TestRouteNeedsTheApex(t *testing.T) {
 	s.delete(s.Service)
 	s.delete(s.Canary)
 	s.awaitWaiting(v1alpha1.PhaseBlocked, v1alpha1.ReasonServiceMissing)
-	assert.EqualValues(t, 100, observer.Backends(get(s, s.route()), s.Apex())[sample.Primary])
+	assert.Contains(t, fmt.Sprint(get(s, s.route()).Object["spec"]), sample.Primary)
 
 	s.create(sample.New(s.Client, s.Namespace).Service)
 	s.must(s.AwaitCollected(t.Context()))
+	s.observe()
+	assert.Empty(t, s.stopObserving().Faults)
 	s.requireRouteLeadsToApex()
 }
 
@@ -193,10 +87,110 @@ func TestProviderIsDetected(t *testing.T) {
 	s.requireRouteLeadsToApex()
 }
 
-func TestProviderThatIsNotBuiltBlocks(t *testing.T) {
+func TestUnsupportedTargetBlocks(t *testing.T) {
 	s := deploy(t)
-	update(s, s.Canary, func(canary *flaggerv1.Canary) { canary.Spec.Provider, canary.Spec.Suspend = "contour", true })
+	s.suspend()
+	// Flagger's CRD allows no other kind, but this pair is one that Flagger cannot route either.
+	update(s, s.Canary, func(canary *flaggerv1.Canary) {
+		canary.Spec.TargetRef, canary.Spec.Service.Name = flaggerv1.LocalObjectReference{APIVersion: "v1", Kind: "Service", Name: "other"}, sample.Name
+	})
 	s.deleteCanary()
-	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonUnsupported), "cannot hand back provider contour")
+	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonUnsupported), "cannot hand back a Service target")
 	s.requirePrimaryServes()
+}
+
+// Flagger wrote traefik.containo.us before Traefik 3. No other test needs that CRD, so this one can install it late.
+func TestCRDInstalledLater(t *testing.T) {
+	s := deploy(t, through("traefik"))
+	legacy := get(s, s.route())
+	s.create(localcluster.StandIn{Group: "traefik.containo.us", Kind: "TraefikService", Plural: "traefikservices", Versions: []string{"v1alpha1"}}.Definition())
+
+	legacy.SetAPIVersion("traefik.containo.us/v1alpha1")
+	legacy.SetResourceVersion("")
+	legacy.SetManagedFields(nil)
+	legacy.SetOwnerReferences([]metav1.OwnerReference{*metav1.GetControllerOf(legacy)})
+	require.Eventually(t, func() bool { return s.Client.Create(t.Context(), legacy) == nil }, time.Minute, time.Second)
+	await(s, legacy, "its anchor", func(route *unstructured.Unstructured) bool { return len(route.GetOwnerReferences()) == 2 })
+
+	s.routes[0].Kind = legacy.GroupVersionKind()
+	s.deleteCanary()
+	s.requireClean()
+	s.requireRouteLeadsToApex()
+}
+
+func TestKumaRouteOfAnotherNamespaceIsLeftAlone(t *testing.T) {
+	s := deploy(t, through("kuma"))
+	s.suspend()
+	update(s, s.route(), func(route *unstructured.Unstructured) {
+		s.must(unstructured.SetNestedSlice(route.Object, []any{
+			map[string]any{"match": map[string]any{"kuma.io/service": s.Apex() + "_elsewhere_svc_80"}},
+		}, "spec", "destinations"))
+	})
+	before := get(s, s.route())
+	s.routes = nil
+	s.deleteCanary()
+	s.requireClean()
+	assert.Equal(t, before, get(s, before))
+}
+
+func TestOwnerlessRouteGoesWithItsTarget(t *testing.T) {
+	s := deploy(t, through("kuma"))
+	s.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}})
+	s.awaitGone(s.route())
+}
+
+func TestRoutesInAnotherCluster(t *testing.T) {
+	t.Parallel()
+	// The suite's cluster plays the mesh's, for applications in a second one.
+	apps, err := localcluster.Start(t.Context(), localcluster.Options{FlaggerArgs: []string{"-kubeconfig-service-mesh", cluster.Kubeconfig}})
+	require.NoError(t, err)
+	t.Cleanup(apps.Stop)
+	_, err = apps.StartController(t.Context(), "revert", binary, "--drain=2s", "--kubeconfig-service-mesh", cluster.ControllerKubeconfig)
+	require.NoError(t, err)
+
+	for name, c := range map[string]struct {
+		provider   string
+		targetGone bool
+		// left lists the objects of these kinds that must be in the mesh's cluster at the end.
+		left map[schema.GroupVersionKind][]string
+	}{
+		"istio":       {provider: "istio", left: map[schema.GroupVersionKind][]string{virtualService: {"web"}, destinationRule: nil}},
+		"target gone": {provider: "istio", targetGone: true, left: map[schema.GroupVersionKind][]string{virtualService: nil, destinationRule: nil}},
+		"gloo":        {provider: "gloo", left: map[schema.GroupVersionKind][]string{glooUpstream: {"$NAMESPACE-web-primaryupstream-80"}}},
+		"nginx":       {provider: "nginx"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := describe(t, through(c.provider), weighted)
+			mesh := &scenario{t: t, App: sample.New(cluster.Client, s.Namespace)}
+			mesh.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}})
+			route := s.route()
+			s.Client, s.routes, s.provider.pointers = apps.Client, nil, nil
+			s.must(s.Deploy(t.Context()))
+			s.awaitGuarded()
+			s.shiftTraffic()
+
+			if c.targetGone {
+				s.delete(s.Target)
+				s.delete(s.Canary)
+				s.must(s.AwaitCollected(t.Context()))
+			} else {
+				s.deleteCanary(foreground)
+				s.requireClean()
+			}
+
+			if c.provider == "nginx" {
+				assert.Nil(t, get(s, route), "an Ingress stays with the application, but has no owner either")
+			}
+			for kind, want := range c.left {
+				list := kube.UnstructuredList(kind)
+				s.must(mesh.Client.List(t.Context(), list, client.InNamespace(s.Namespace)))
+				var names []string
+				for _, obj := range list.Items {
+					names = append(names, strings.ReplaceAll(obj.GetName(), s.Namespace, "$NAMESPACE"))
+					assert.NotRegexp(t, `web-(primary|canary)[\] ]`, fmt.Sprint(obj.Object["spec"]))
+				}
+				assert.Equal(t, want, names, kind.Kind)
+			}
+		})
+	}
 }

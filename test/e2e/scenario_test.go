@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
@@ -30,9 +29,11 @@ import (
 // scenario is one application in a namespace of its own. Its methods fail the test on an error.
 type scenario struct {
 	*sample.App
-	t *testing.T
-	// routeKinds are watched by the observer.
-	routeKinds []schema.GroupVersionKind
+	t        *testing.T
+	provider provider
+	// routes are watched by the observer, and routed is what it last saw in them.
+	routes     []observer.Route
+	routed     []map[string]int64
 	traffic    *observer.Observer
 	apexBefore *corev1.Service
 }
@@ -80,8 +81,11 @@ func (s *scenario) cleanUp() {
 		events, _ := s.kubectl(ctx, "events", "--for", "canary/"+s.Canary.Name)
 		s.t.Logf("namespace %s\n%s\n%s", s.Namespace, out, events)
 	}
-	// Flagger would go on running a Canary that a test leaves behind.
-	assert.NoError(s.t, client.IgnoreNotFound(s.Client.DeleteAllOf(ctx, &flaggerv1.Canary{}, client.InNamespace(s.Namespace))))
+	// Flagger would go on running a Canary that a test leaves behind, and a real node has room for few pods.
+	// Deleting the namespace would do the same, but costs the API server a request for every kind it has.
+	for _, kind := range []client.Object{&flaggerv1.Canary{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}} {
+		assert.NoError(s.t, s.Client.DeleteAllOf(ctx, kind, client.InNamespace(s.Namespace)))
+	}
 }
 
 func (s *scenario) kubectl(ctx context.Context, args ...string) (string, error) {
@@ -179,7 +183,7 @@ func (s *scenario) observe(images ...string) {
 	s.apexBefore = get(s, s.ServiceNamed(s.Apex()))
 	var err error
 	s.traffic, err = observer.Start(context.Background(), s.Client, observer.Options{
-		Namespace: s.Namespace, Service: s.Apex(), Images: images, RouteKinds: s.routeKinds,
+		Namespace: s.Namespace, Service: s.Apex(), Images: images, Routes: s.routes, Pointers: s.provider.pointers,
 	})
 	s.must(err)
 }
@@ -195,7 +199,7 @@ func (s *scenario) deleteCanary(options ...client.DeleteOption) {
 
 func (s *scenario) stopObserving() observer.Report {
 	report := s.traffic.Stop()
-	s.traffic = nil
+	s.traffic, s.routed = nil, report.Routed
 	return report
 }
 

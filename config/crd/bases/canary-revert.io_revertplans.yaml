@@ -84,6 +84,10 @@ spec:
                 description: GuardedBy is the --watch-label-selector of the controller
                   that looks after this plan.
                 type: string
+              ingress:
+                description: Ingress and Route are the names in the Canary's ingressRef
+                  and routeRef.
+                type: string
               longestRunSeconds:
                 description: LongestRunSeconds bounds one run of Flagger's, given
                   the Canary's webhooks and metrics.
@@ -129,6 +133,8 @@ spec:
                 type: integer
               provider:
                 description: Provider is the Canary's spec.provider.
+                type: string
+              route:
                 type: string
               service:
                 description: Service is the name of the apex Service.
@@ -328,6 +334,10 @@ spec:
                   for since the fence.
                 format: int32
                 type: integer
+              primaryServiceUID:
+                description: PrimaryServiceUID remembers the anchored primary of a
+                  Service target, whose owners a promotion replaces.
+                type: string
               provider:
                 description: Provider is the one that was detected, where --mesh-provider
                   proved wrong.
@@ -399,11 +409,12 @@ spec:
                       the restored template.
                     format: int32
                     type: integer
-                required:
-                - found
-                - generation
-                - restored
                 type: object
+              shieldedAt:
+                description: ShieldedAt is when traffic was last taken from the target's
+                  pods. They are not replaced until it has drained.
+                format: date-time
+                type: string
               step:
                 description: Step is the first step that is not done.
                 type: string

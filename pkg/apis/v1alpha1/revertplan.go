@@ -50,6 +50,9 @@ type RevertPlanSpec struct {
 	Service string `json:"service"`
 	// Port is the Canary's service port.
 	Port int32 `json:"port,omitempty"`
+	// Ingress and Route are the names in the Canary's ingressRef and routeRef.
+	Ingress string `json:"ingress,omitempty"`
+	Route   string `json:"route,omitempty"`
 	// Provider is the Canary's spec.provider.
 	Provider string `json:"provider,omitempty"`
 	// ProgressDeadlineSeconds is the default of the timeout annotation.
@@ -127,6 +130,8 @@ type RevertPlanStatus struct {
 	Copies []Reference `json:"copies,omitempty"`
 	// CopiesOf identifies the primary's template for which Copies is complete.
 	CopiesOf string `json:"copiesOf,omitempty"`
+	// PrimaryServiceUID remembers the anchored primary of a Service target, whose owners a promotion replaces.
+	PrimaryServiceUID types.UID `json:"primaryServiceUID,omitempty"`
 
 	// Waits holds the time at which each unfinished step began to wait.
 	Waits map[string]metav1.Time `json:"waits,omitempty"`
@@ -134,6 +139,8 @@ type RevertPlanStatus struct {
 	Fence *Fence `json:"fence,omitempty"`
 	// Orphaned is set if the Canary was deleted with --cascade=orphan, which means preserve.
 	Orphaned bool `json:"orphaned,omitempty"`
+	// ShieldedAt is when traffic was last taken from the target's pods. They are not replaced until it has drained.
+	ShieldedAt *metav1.MicroTime `json:"shieldedAt,omitempty"`
 	// Admitted is set once the hand-back has a place under --max-concurrent.
 	Admitted bool `json:"admitted,omitempty"`
 	// PrimaryPeak is the most pods that the primary has asked for since the fence.
@@ -187,10 +194,10 @@ type Hold struct {
 // Restoration records the replacement of the target's template by the promoted one.
 type Restoration struct {
 	// Found and Restored identify the template that was first set aside, and the one last written.
-	Found    string `json:"found"`
-	Restored string `json:"restored"`
+	Found    string `json:"found,omitempty"`
+	Restored string `json:"restored,omitempty"`
 	// Generation is the target's generation before that write.
-	Generation int64 `json:"generation"`
+	Generation int64 `json:"generation,omitempty"`
 	// Undone counts how often another writer has replaced the restored template.
 	Undone int32 `json:"undone,omitempty"`
 	// SetAside and Cloned go into the receipt.

@@ -291,6 +291,10 @@ func (in *RevertPlanStatus) DeepCopyInto(out *RevertPlanStatus) {
 		*out = new(Fence)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.ShieldedAt != nil {
+		in, out := &in.ShieldedAt, &out.ShieldedAt
+		*out = (*in).DeepCopy()
+	}
 	if in.Hold != nil {
 		in, out := &in.Hold, &out.Hold
 		*out = new(Hold)

@@ -1,0 +1,40 @@
+name: ci
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    name: ${{ matrix.name }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 100
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {name: lint and tests, command: .ci/run}
+          - {name: e2e on kind, command: make e2e}
+    env:
+      REVERT_TEST_LOGS: /tmp/revert-logs
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: 1.26.x
+          cache-dependency-path: "**/go.sum"
+      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/canary-revert
+          key: tools-${{ strategy.job-index }}-${{ hashFiles('tools/**', 'internal/localcluster/*.go') }}
+      - run: ${{ matrix.command }}
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: logs-${{ strategy.job-index }}
+          path: /tmp/revert-logs

@@ -1,0 +1,45 @@
+package mesh
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var (
+	apisixRoute = schema.GroupVersionKind{Group: "apisix.apache.org", Version: "v2", Kind: "ApisixRoute"}
+	apisixSplit = namedBy("backends", "serviceName", 100)
+)
+
+// apisix shadows the user's ApisixRoute with a copy of higher priority.
+type apisix struct{}
+
+// Objects includes the user's route, which is never written but must be in effect before the copy's Services go.
+func (apisix) Objects(app App) []Ref {
+	if app.Route == "" {
+		return nil
+	}
+	return []Ref{apisixCopy(app), {Kind: apisixRoute, Name: app.Route}}
+}
+
+func apisixCopy(app App) Ref { return Ref{Kind: apisixRoute, Name: app.Route + "-" + app.Canary} }
+
+func (apisix) Backends(app App, obj *unstructured.Unstructured) []string {
+	return apisixSplit.backends(app, specOf(obj).children("http")...)
+}
+
+func (apisix) Shield(app App, obj *unstructured.Unstructured) {
+	if apisixCopy(app).Names(obj) {
+		apisixSplit.shield(app, specOf(obj).children("http")...)
+	}
+}
+
+func (a apisix) Revert(app App, routes []Route) []Change {
+	return restoreOrDelete(a, app, matching(routes, apisixCopy(app)))
+}
+
+// Pending reads the condition of the ingress controller's version 1, and that of version 2.
+// An upgrade may leave the former behind, so only the last one counts.
+func (apisix) Pending(_ App, obj *unstructured.Unstructured) string {
+	conditions := statusOf(obj).children("conditions")
+	return unmetCondition(obj, conditions[max(len(conditions)-1, 0):], "ResourcesAvailable", "Accepted")
+}

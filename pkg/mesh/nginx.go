@@ -1,0 +1,30 @@
+package mesh
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// nginx diverts a share of the user's Ingress with a canary Ingress, whose annotations say which.
+type nginx struct{ ingressCopy }
+
+// Claims tells its copy from Skipper's, which has the same name.
+func (nginx) Claims(_ App, obj *unstructured.Unstructured) bool {
+	return annotationsOf(obj)[skipperWeights] == nil
+}
+
+func (n nginx) Shield(app App, obj *unstructured.Unstructured) {
+	if !slices.Contains(n.Backends(app, obj), app.Canary) {
+		return
+	}
+	annotations, canary := annotationsOf(obj), app.IngressAnnotationsPrefix+"/canary"
+	maps.DeleteFunc(annotations, func(key string, _ any) bool { return strings.HasPrefix(key, canary+"-by-") })
+	if annotations[canary+"-weight"] != nil {
+		annotations.set(canary+"-weight", "0")
+	}
+}
+
+func (n nginx) Revert(app App, routes []Route) []Change { return restoreOrDelete(n, app, routes) }

@@ -1,0 +1,60 @@
+package mesh
+
+import (
+	"reflect"
+	"slices"
+)
+
+// ruleList describes an ordered list of rules, to which Flagger adds for A/B tests and session affinity.
+type ruleList struct {
+	split
+	// rules is the field of the spec that holds them, and matches the field of a rule that holds its conditions.
+	rules, matches string
+	// narrowing are the fields of a condition in which Flagger's extra rules differ from its default one.
+	narrowing []string
+	// unstick removes session affinity's cookies from a rule. It is nil where Flagger has no affinity.
+	unstick func(rule node)
+}
+
+// revert sends every rule to the apex. Flagger's extra rules, which stand just before its default
+// one, then say nothing that the default does not, and are dropped.
+func (l ruleList) revert(app App, spec node) {
+	rules := spec.children(l.rules)
+	namedCanary, last := make([]bool, len(rules)), -1
+	for i, rule := range rules {
+		if slices.ContainsFunc(l.backends(app, rule), app.Generated) {
+			namedCanary[i], last = l.find(app, rule, app.Canary) != nil, i
+			if l.unstick != nil {
+				l.unstick(rule)
+			}
+			l.merge(app, rule)
+		}
+	}
+
+	first := last
+	for first > 0 && namedCanary[first-1] && l.repeats(rules[first-1], rules[last]) {
+		first--
+	}
+	position := -1
+	spec.remove(l.rules, func(node) bool {
+		position++
+		return first <= position && position < last
+	})
+}
+
+// repeats reports whether rule does what fallback does, for a narrower set of requests.
+func (l ruleList) repeats(rule, fallback node) bool {
+	if !reflect.DeepEqual(rule.without(l.matches), fallback.without(l.matches)) {
+		return false
+	}
+	broad := fallback.children(l.matches)
+	if len(broad) == 0 {
+		return true
+	}
+	narrow := rule.children(l.matches)
+	return len(narrow) > 0 && !slices.ContainsFunc(narrow, func(match node) bool {
+		return !slices.ContainsFunc(broad, func(other node) bool {
+			return reflect.DeepEqual(match.without(l.narrowing...), other.without(l.narrowing...))
+		})
+	})
+}

@@ -1,0 +1,88 @@
+// Command image packs one static program into an image archive, with no daemon and no base image.
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"testing/fstest"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+func main() {
+	if len(os.Args) < 4 {
+		fmt.Fprintln(os.Stderr, "usage: image ARCHIVE TAG PROGRAM [NAME=VALUE...]")
+		os.Exit(2)
+	}
+	if err := pack(os.Args[1], os.Args[2], os.Args[3], os.Args[4:]); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func pack(archive, tag, program string, env []string) error {
+	reference, err := name.NewTag(tag)
+	if err != nil {
+		return err
+	}
+	layer, err := layerWith(program)
+	if err != nil {
+		return err
+	}
+	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
+		Config: v1.Config{Entrypoint: []string{"/program"}, User: "65532", Env: env},
+	})
+	if err != nil {
+		return err
+	}
+	if image, err = mutate.AppendLayers(image, layer); err != nil {
+		return err
+	}
+	return tarball.WriteToFile(archive, reference, image)
+}
+
+func layerWith(program string) (v1.Layer, error) {
+	content, err := os.ReadFile(program)
+	if err != nil {
+		return nil, err
+	}
+	contents := fstest.MapFS{"program": {Data: content, Mode: 0o755}}
+	executable, err := elf.NewFile(bytes.NewReader(content))
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a Linux program: %w", program, err)
+	}
+	// A position-independent program needs the loader, even if it uses no library.
+	if section := executable.Section(".interp"); section != nil {
+		path, err := section.Data()
+		if err != nil {
+			return nil, err
+		}
+		loader := strings.Trim(string(path), "/\x00")
+		if content, err = os.ReadFile("/" + loader); err != nil {
+			return nil, err
+		}
+		contents[loader] = &fstest.MapFile{Data: content, Mode: 0o755}
+	}
+
+	var layer bytes.Buffer
+	files := tar.NewWriter(&layer)
+	if err := errors.Join(files.AddFS(contents), files.Close()); err != nil {
+		return nil, err
+	}
+	// The archive only travels to a local node, so compressing it would just take time.
+	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(layer.Bytes())), nil },
+		tarball.WithCompressionLevel(gzip.NoCompression))
+}
