@@ -117,9 +117,9 @@ func (c loadCase) run(t *testing.T, ours bool) counts {
 	var during []load.Tally
 	require.Eventually(t, func() bool {
 		during = slices.DeleteFunc(s.tallies(generator), func(tally load.Tally) bool {
-			return tally.Start.Before(deleted.Add(-time.Second)) || tally.Start.After(ended)
+			return tally.Start.Before(deleted.Add(-load.Window)) || tally.Start.After(ended)
 		})
-		return len(during) >= int((ended.Sub(deleted)+time.Second)/load.Window)
+		return len(during) > int(ended.Sub(deleted)/load.Window)
 	}, time.Minute, time.Second, "the generator fell behind its rate")
 
 	result := count(during...)
