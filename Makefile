@@ -24,7 +24,7 @@ test: cluster-tools ## Run the unit tests and the local-cluster scenarios, with 
 E2E ?= Load|IdleCanary|ForegroundDeletion|UnpromotedRevisionIsSetAside|BrokenRevisionWasPromoted|RejectedConfigMap|HPA|Preserve|FinalizersStrippedMidRevert|SourceStillHoldsTheRejectedRevision|NothingToHandBackTo
 
 e2e: e2e-tools ## Run the scenarios with real pods, and the load test, on kind (Docker or Podman)
-	go test -tags kind -count=1 -parallel 8 -timeout 80m -v -run '^Test($(E2E))$$' ./test/e2e
+	go test -tags kind -count=1 -parallel 5 -timeout 80m -v -run '^Test($(E2E))$$' ./test/e2e
 
 test-unit: ## Run only the tests that need no cluster
 	go test -race ./cmd/... ./internal/... ./pkg/...

@@ -63,7 +63,7 @@ func (r *reconciler) watchRelated(c controller.Controller, informers cache.Cache
 
 func (r *reconciler) onCanary(ctx context.Context, canary *flaggerv1.Canary) []reconcile.Request {
 	// The garbage collector removes this finalizer within moments: a pass may never see it, but the watch does.
-	if kube.Deleting(canary) && controllerutil.ContainsFinalizer(canary, metav1.FinalizerOrphanDependents) &&
+	if kube.Deleting(canary) && r.selects(canary) && controllerutil.ContainsFinalizer(canary, metav1.FinalizerOrphanDependents) &&
 		controllerutil.ContainsFinalizer(canary, v1alpha1.Finalizer) {
 		r.orphaned.Store(canary.UID, true)
 	}

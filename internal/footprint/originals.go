@@ -100,7 +100,8 @@ func (f *Footprint) Originals() (originals []v1alpha1.Original, tooLarge []strin
 		}
 	}
 
-	if f.Apex != nil && f.Direct == nil && (f.Owns(f.Apex) || !f.Pods.NamesPrimary(f.Apex.Spec.Selector)) {
+	// Without the label, as while a backup is half restored, Flagger's selector cannot be told from the user's.
+	if f.Apex != nil && f.Pods.Label != "" && (f.Owns(f.Apex) || !f.Pods.NamesPrimary(f.Apex.Spec.Selector)) {
 		record(f.Apex, f.usersRouting())
 	}
 	for _, route := range f.Routes {

@@ -22,6 +22,9 @@ const maxMessageRunes = 1000
 
 // Ledger writes the changes that its user makes to plan.Status.
 type Ledger struct {
+	// Step is the one that is running, if any. Events and logs carry it.
+	Step string
+
 	client   client.Client
 	recorder record.EventRecorder
 	canary   *flaggerv1.Canary
@@ -80,13 +83,18 @@ func (l *Ledger) Warn(ctx context.Context, reason v1alpha1.Reason, format string
 
 func (l *Ledger) emit(ctx context.Context, severity string, reason v1alpha1.Reason, message string) {
 	message = Printable(message)
-	log.FromContext(ctx).Info(message, "reason", reason, "type", severity)
+	logger := log.FromContext(ctx).WithValues("reason", reason, "type", severity)
+	var annotations map[string]string
+	if l.Step != "" {
+		logger, annotations = logger.WithValues("step", l.Step), map[string]string{v1alpha1.StepAnnotation: l.Step}
+	}
+	logger.Info(message)
 	if l.recorder == nil {
 		return
 	}
-	l.recorder.Event(l.plan, severity, string(reason), message)
+	l.recorder.AnnotatedEventf(l.plan, annotations, severity, string(reason), "%s", message)
 	if l.canary != nil {
-		l.recorder.Event(l.canary, severity, string(reason), message)
+		l.recorder.AnnotatedEventf(l.canary, annotations, severity, string(reason), "%s", message)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -87,7 +88,9 @@ func container() corev1.Container {
 	}
 	return corev1.Container{
 		Name: Name, Image: V1,
-		Env: []corev1.EnvVar{fromAnnotation("START_AFTER", localcluster.StartAfter), fromAnnotation("FAIL_WITH", localcluster.FailWith)},
+		// Without a request, a busy node starves the pod.
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}},
+		Env:       []corev1.EnvVar{fromAnnotation("START_AFTER", localcluster.StartAfter), fromAnnotation("FAIL_WITH", localcluster.FailWith)},
 		ReadinessProbe: &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(8080)}},
 			PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 10,

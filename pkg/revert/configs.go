@@ -30,7 +30,7 @@ func (p *Pass) invert(ctx context.Context, primary *corev1.PodTemplateSpec) (*ch
 	var changed []string
 	for _, config := range workload.Configs(primary) {
 		source, named := workload.SourceOf(config)
-		if !named || !p.options.ConfigTracking {
+		if !named {
 			continue
 		}
 		isCopy, clone, err := p.compare(ctx, config, source, workload.Configs(current))
@@ -58,6 +58,10 @@ func (p *Pass) compare(ctx context.Context, config, source v1alpha1.Reference, m
 	usersOwn := slices.Contains(mounted, config)
 	if usersOwn && !slices.Contains(mounted, source) {
 		return false, nil, nil
+	}
+	// Nothing may be read. If Flagger tracks after all, the target must still not mount a copy that is about to go.
+	if !p.options.ConfigTracking {
+		return !usersOwn && slices.Contains(mounted, source), nil, nil
 	}
 	promoted, err := p.readConfig(ctx, config)
 	if promoted == nil {

@@ -31,11 +31,19 @@ var idlePhases = []flaggerv1.CanaryPhase{flaggerv1.CanaryPhaseInitialized, flagg
 
 // fence stops Flagger, which goes on reconciling a deleted Canary and would point the Service back at the primary.
 func fence(ctx context.Context, p *Pass) (Result, error) {
+	if err := p.suspend(ctx); err != nil || p.Canary == nil {
+		return Done(), err
+	}
+	// Flagger's last run may have made objects that the guard never saw.
+	return Done(), p.app.Anchor(ctx)
+}
+
+func (p *Pass) suspend(ctx context.Context) error {
 	canary, status := p.Canary, &p.Plan.Status
 	finalizing := canary != nil && controllerutil.ContainsFinalizer(canary, footprint.FlaggerFinalizer)
 	running := canary != nil && !canary.Spec.Suspend
 	if status.Fence != nil && !running && !finalizing {
-		return Done(), nil
+		return nil
 	}
 
 	record := v1alpha1.Fence{At: metav1.NewTime(p.now())}
@@ -53,7 +61,7 @@ func fence(ctx context.Context, p *Pass) (Result, error) {
 		p.setStatus(v1alpha1.PhaseReverting, StepFence, v1alpha1.ReasonSuspended, "stopping Flagger")
 	}
 	if err := p.ledger.Save(ctx); err != nil || canary == nil {
-		return Done(), err
+		return err
 	}
 
 	changed, err := kube.Patch(ctx, p.Client, canary, func() {
@@ -63,7 +71,7 @@ func fence(ctx context.Context, p *Pass) (Result, error) {
 	if changed {
 		p.ledger.Tell(ctx, v1alpha1.ReasonSuspended, "Suspended the Canary, so that Flagger leaves the application alone")
 	}
-	return Done(), err
+	return err
 }
 
 // awaitFlagger waits out a run or a finalization that began before the fence.

@@ -109,11 +109,8 @@ func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
 	}
 	status.Receipt = nil
 	status.Warnings = slices.Concat(p.policy.Warnings, p.app.Warnings())
-	if p.Canary != nil {
-		status.Orphaned = status.Orphaned || controllerutil.ContainsFinalizer(p.Canary, metav1.FinalizerOrphanDependents)
-		if err := p.app.Anchor(ctx); err != nil {
-			return err
-		}
+	if p.Canary != nil && controllerutil.ContainsFinalizer(p.Canary, metav1.FinalizerOrphanDependents) {
+		status.Orphaned = true
 	}
 
 	namespace, err := kube.Find(ctx, p.Client, "", p.Plan.Namespace, &corev1.Namespace{})
@@ -150,6 +147,7 @@ func (p *Pass) includes(step string) bool {
 
 // attempt runs a step and turns its error into a result. Only an error that calls for a fresh look is returned.
 func (p *Pass) attempt(ctx context.Context, step Step) (Result, error) {
+	p.ledger.Step = step.Name
 	result, err := step.Run(ctx, p)
 	if kube.Stale(err) {
 		return Result{}, err
@@ -170,56 +168,4 @@ func (p *Pass) resultOf(err error) Result {
 		result.recheck = p.now().Add(time.Duration(seconds) * time.Second)
 	}
 	return result
-}
-
-// givesUp applies on-timeout to a step that is not finished, and reports whether that changed the outcome.
-func (p *Pass) givesUp(step string, result Result) bool {
-	if result.state == pausing || step == StepRelease || !p.overdue(step) {
-		return false
-	}
-	switch {
-	case p.policy.OnTimeout == policy.Release:
-		p.outcome = v1alpha1.OutcomeReleased
-	// Routes that this version cannot find would be collected, which preserves nothing.
-	case p.policy.OnTimeout == policy.Preserve && p.app.Unsupported == "":
-		p.outcome = v1alpha1.OutcomePreserved
-	default:
-		return false
-	}
-	p.timedOut = step + ": " + result.message
-	return true
-}
-
-// overrides reports whether to go on past an unfinished step, because an outage was accepted.
-func (p *Pass) overrides(step string, result Result) bool {
-	return p.outcome == v1alpha1.OutcomeReleased && step != StepRelease && result.state != pausing
-}
-
-// confirm makes sure, once in a pass, that no traffic moves and nothing is deleted on a stale read.
-func (p *Pass) confirm(ctx context.Context) error {
-	if p.confirmed {
-		return nil
-	}
-	err := p.app.Confirm(ctx)
-	p.confirmed = err == nil
-	return err
-}
-
-// moveTraffic patches an object that steers traffic, if edit changes it. Every move restarts the drain.
-func moveTraffic[T client.Object](ctx context.Context, p *Pass, obj T, edit func(T)) (changed bool, err error) {
-	if !kube.Changes(obj, edit) {
-		return false, nil
-	}
-	if err := p.beforeMove(ctx); err != nil {
-		return false, err
-	}
-	return kube.Patch(ctx, p.Client, obj, func() { edit(obj) })
-}
-
-func (p *Pass) beforeMove(ctx context.Context) error {
-	if err := p.confirm(ctx); err != nil {
-		return err
-	}
-	p.Plan.Status.TrafficMovedAt = nil
-	return p.ledger.Save(ctx)
 }

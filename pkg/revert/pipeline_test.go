@@ -106,3 +106,16 @@ func TestMisuseIsRefused(t *testing.T) {
 	_, err := pipeline.Run(t.Context(), live, revert.NewPlan(live))
 	require.ErrorContains(t, err, "not being deleted")
 }
+
+func TestMissingProviderBlocks(t *testing.T) {
+	cluster, canary, options := clusterWithADeletedCanary(), &flaggerv1.Canary{}, revert.DefaultOptions()
+	options.Providers[options.MeshProvider] = nil
+	require.NoError(t, cluster.Get(t.Context(), web, canary))
+	plan := revert.NewPlan(canary)
+	require.NoError(t, cluster.Create(t.Context(), plan))
+
+	_, err := revert.New(cluster, options).Run(t.Context(), canary, plan)
+	require.NoError(t, err)
+	assert.Equal(t, v1alpha1.PhaseBlocked, plan.Status.Phase)
+	assert.Contains(t, plan.Status.Message, "cannot hand back provider istio")
+}

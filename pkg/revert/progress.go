@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/canary-revert/revert/internal/ledger"
+	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -109,4 +110,27 @@ func (p *Pass) setStatus(phase v1alpha1.Phase, step string, reason v1alpha1.Reas
 			LastTransitionTime: metav1.NewTime(p.now()),
 		})
 	}
+}
+
+// givesUp applies on-timeout to a step that is not finished, and reports whether that changed the outcome.
+func (p *Pass) givesUp(step string, result Result) bool {
+	if result.state == pausing || step == StepRelease || !p.overdue(step) {
+		return false
+	}
+	switch {
+	case p.policy.OnTimeout == policy.Release:
+		p.outcome = v1alpha1.OutcomeReleased
+	// Routes that revert cannot find would be collected, which preserves nothing.
+	case p.policy.OnTimeout == policy.Preserve && p.app.Unsupported == "":
+		p.outcome = v1alpha1.OutcomePreserved
+	default:
+		return false
+	}
+	p.timedOut = step + ": " + result.message
+	return true
+}
+
+// overrides reports whether to go on past an unfinished step, because an outage was accepted.
+func (p *Pass) overrides(step string, result Result) bool {
+	return p.outcome == v1alpha1.OutcomeReleased && step != StepRelease && result.state != pausing
 }

@@ -239,3 +239,15 @@ func TestAdmissionRejectsOurPatch(t *testing.T) {
 	s.delete(binding)
 	s.requireClean()
 }
+
+func TestFlagsThatDifferFromFlaggers(t *testing.T) {
+	s := describe(t, ownController, twoPortsAndLabels, configured, failingAnalysis)
+	s.startController("--selector-labels=tier", "--enable-config-tracking=false")
+	s.must(s.Deploy(t.Context()))
+	s.awaitGuarded()
+	assert.Len(t, get(s, s.secret("password-primary")).OwnerReferences, 1, "no Secret is touched")
+
+	s.release(flaggerv1.CanaryPhaseFailed, toV2)
+	s.deleteCanary()
+	s.requireClean()
+}

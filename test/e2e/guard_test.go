@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -188,6 +189,29 @@ func TestRestoreFromBackup(t *testing.T) {
 	assert.Empty(t, damage)
 	assert.NotNil(t, get(s, s.Primary()), "what the Canary did not own is not deleted")
 	assert.Contains(t, s.receipt().Preserved, "Deployment/web-primary")
+}
+
+func TestOriginalsOutlastAHalfRestoredBackup(t *testing.T) {
+	s := deploy(t, twoPortsAndLabels)
+	originals := get(s, s.Plan()).Spec.Originals
+	s.suspend()
+	for _, obj := range []client.Object{s.Target, s.Primary(), s.ServiceNamed("web-primary")} {
+		s.delete(obj)
+	}
+	s.annotate(s.Canary, v1alpha1.DrainAnnotation, "3")
+	await(s, s.Plan(), "another pass", func(plan *v1alpha1.RevertPlan) bool { return plan.Annotations[v1alpha1.DrainAnnotation] == "3" })
+	time.Sleep(2 * time.Second)
+	assert.Equal(t, originals, get(s, s.Plan()).Spec.Originals)
+}
+
+func TestOriginalTooLargeIsDerived(t *testing.T) {
+	s := deploy(t, through("traefik"), func(s *scenario) {
+		s.Others = append(s.Others, s.object(strings.Replace(s.provider.route, "cart", strings.Repeat("x", 128<<10), 1)))
+	})
+	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonOriginalTooLarge, "TraefikService/web", "128 KiB")
+	s.deleteCanary()
+	s.requireClean()
+	s.requireRouteLeadsToApex()
 }
 
 func TestForgedPlan(t *testing.T) {

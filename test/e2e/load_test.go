@@ -91,11 +91,12 @@ func TestLoad(t *testing.T) {
 }
 
 func (c loadCase) run(t *testing.T, ours bool) counts {
-	options := append([]option{through(c.provider), behindTraefik}, c.options...)
+	options := append([]option{through(c.provider), behindTraefik, replicas(1)}, c.options...)
 	if !ours {
 		options = append(options, revertOnDeletion, annotated(v1alpha1.EnabledAnnotation, "false"))
 	}
 	s := describe(t, options...)
+	t.Cleanup(s.removeRoutes)
 	s.must(s.Deploy(t.Context()))
 	if ours {
 		s.awaitGuarded()
@@ -152,6 +153,17 @@ func behindTraefik(s *scenario) {
 	}
 }
 
+// removeRoutes spares later runs a slow Traefik, which rebuilds every route in the cluster on each change.
+func (s *scenario) removeRoutes() {
+	routes := slices.Clone(s.Others)
+	if len(s.routes) > 0 {
+		routes = append(routes, s.route())
+	}
+	for _, route := range routes {
+		assert.NoError(s.t, client.IgnoreNotFound(s.Client.Delete(context.Background(), route)))
+	}
+}
+
 // startLoad returns the generator's pod once requests succeed, and reach V2 too if that is expected.
 func (s *scenario) startLoad(expectV2 bool) *corev1.Pod {
 	entry := s.ServiceNamed(s.Apex())
@@ -161,7 +173,7 @@ func (s *scenario) startLoad(expectV2 bool) *corev1.Pod {
 	generator := &corev1.Pod{ObjectMeta: s.Meta("load"), Spec: corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever,
 		Containers: []corev1.Container{{
-			Name: "load", Image: localcluster.LoadImage,
+			Name: "load", Image: localcluster.LoadImage, Resources: sample.Template(s.Target).Spec.Containers[0].Resources,
 			Args: []string{"-url", "http://" + get(s, entry).Spec.ClusterIP, "-host", s.Namespace},
 		}},
 	}}

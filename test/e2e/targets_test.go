@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
@@ -99,6 +100,46 @@ func TestServiceTarget(t *testing.T) {
 		s.delete(s.Canary)
 		s.requireServiceHandedBack("v2.example.com")
 	})
+}
+
+// Flagger cannot clone a Service with a cluster IP on this API server, so the test makes the clones as Flagger would.
+func TestServiceTargetWithASelector(t *testing.T) {
+	s := describe(t)
+	s.Canary.Spec.TargetRef, s.Canary.Spec.Suspend = flaggerv1.LocalObjectReference{APIVersion: "v1", Kind: "Service", Name: sample.Name}, true
+	promoted := *s.Service.Spec.DeepCopy()
+	s.Service.Spec.Selector["app"], s.Service.Spec.Ports[0].TargetPort.IntVal = "next", 9000
+	s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}})
+	for _, obj := range []client.Object{s.Target, s.Service, s.Canary} {
+		s.create(obj)
+	}
+	primary := &corev1.Service{ObjectMeta: s.Meta(sample.Primary), Spec: promoted}
+	primary.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(s.Canary, kube.KindOf(s.Canary))}
+	s.create(primary)
+	s.awaitTargetPods(2)
+
+	s.delete(s.Canary)
+	s.awaitGone(s.Canary, primary)
+	service := get(s, s.Service)
+	assert.Equal(t, primary.Spec.Selector, service.Spec.Selector)
+	assert.Equal(t, primary.Spec.Ports, service.Spec.Ports)
+	assert.Equal(t, s.Service.Spec.ClusterIP, service.Spec.ClusterIP)
+	ready, err := kube.ReadyPods(t.Context(), s.Client, s.Namespace, sample.Name)
+	s.must(err)
+	assert.Len(t, ready, 2)
+}
+
+// This is why the tests above use no cluster IP. If it fails, Flagger has been fixed, and they should.
+func TestFlaggerCannotCloneAClusterIP(t *testing.T) {
+	s := describe(t)
+	s.Canary.Spec.TargetRef = flaggerv1.LocalObjectReference{APIVersion: "v1", Kind: "Service", Name: sample.Name}
+	for _, obj := range []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}, s.Service, s.Canary} {
+		s.create(obj)
+	}
+	s.awaitEvent(flaggerv1.CanaryKind, "Synced", "web-canary", "spec.clusterIPs")
+
+	s.delete(s.Canary)
+	s.awaitGone(s.Canary, s.Plan())
+	assert.Equal(t, s.Service.Spec, get(s, s.Service).Spec)
 }
 
 // knativeApp is a Knative Service, with a stand-in for Knative's controller.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/canary-revert/revert/internal/localcluster"
 	"github.com/canary-revert/revert/internal/observer"
 	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 // side is one copy of the application, and what became of it.
@@ -53,7 +55,7 @@ func (s *side) failRelease(ctx context.Context) error {
 
 func (s *side) deleteCanary(ctx context.Context) error {
 	began := time.Now()
-	say := func(topic, text string) { fmt.Printf("  %4.1fs  %-10s %s\n", time.Since(began).Seconds(), topic, text) }
+	say := func(topic, text string) { fmt.Printf("  %4.1fs  %-12s %s\n", time.Since(began).Seconds(), topic, text) }
 
 	stopEvents, err := s.followEvents(ctx, say)
 	if err != nil {
@@ -101,7 +103,7 @@ func (s *side) followEvents(ctx context.Context, say func(topic, text string)) (
 	go func() {
 		for change := range events.ResultChan() {
 			if event, is := change.Object.(*corev1.Event); is {
-				say(strings.TrimPrefix(event.Source.Component, "canary-"), event.Message)
+				say(cmp.Or(event.Annotations[v1alpha1.StepAnnotation], event.Source.Component), event.Message)
 			}
 		}
 	}()

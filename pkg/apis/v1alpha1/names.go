@@ -23,6 +23,9 @@ const (
 // ReceiptAnnotation is left on the target. Its value is a Receipt, as JSON.
 const ReceiptAnnotation = Prefix + "handed-back"
 
+// StepAnnotation, on an event, names the step that sent it.
+const StepAnnotation = Prefix + "step"
+
 // Reason is the cause of a wait, a block or an event.
 type Reason string
 
@@ -48,7 +51,7 @@ const (
 
 // Reasons for which a step blocks at once.
 const (
-	// ReasonUnsupported means that this version cannot hand back the Canary's provider or kind of target.
+	// ReasonUnsupported means that revert cannot hand back the Canary's provider or kind of target.
 	ReasonUnsupported Reason = "Unsupported"
 	// ReasonAutoscalerTooSmall means that the target's autoscaler allows fewer pods than the primary runs.
 	ReasonAutoscalerTooSmall Reason = "AutoscalerTooSmall"
