@@ -29,10 +29,10 @@ func (f *Footprint) deriveNames(ctx context.Context) error {
 		service, isService := obj.(*corev1.Service)
 		// Renaming leaves an older copy behind. The spec may choose among what is anchored.
 		switch {
-		case !isService && isPrimary && f.target.Name != claimed.Target.Name:
+		case !isService && isPrimary && (f.target.Name == "" || f.target.Name != claimed.Target.Name):
 			f.target = kube.ReferenceTo(obj)
 			f.target.Name = base
-		case isService && isPrimary && f.apexName != claimed.Service:
+		case isService && isPrimary && (f.apexName == "" || f.apexName != claimed.Service):
 			f.apexName = base
 		case isService && obj.GetName() == claimed.Service+CanarySuffix:
 			f.apexName, canarySelector = claimed.Service, service.Spec.Selector

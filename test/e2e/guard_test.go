@@ -259,6 +259,14 @@ func TestForgedPlan(t *testing.T) {
 		assert.Equal(t, before, versions(s))
 	})
 
+	t.Run("blanked once its Canary is gone", func(t *testing.T) {
+		s := deploy(t, generatedService, startsAfter("10s"))
+		s.observe()
+		s.vanish()
+		update(s, s.Plan(), func(plan *v1alpha1.RevertPlan) { plan.Spec.Target.Name, plan.Spec.Service = "", "" })
+		s.requireClean()
+	})
+
 	t.Run("with an original that selects other pods", func(t *testing.T) {
 		s := deploy(t)
 		update(s, s.Plan(), func(plan *v1alpha1.RevertPlan) {

@@ -196,7 +196,8 @@ func (s *scenario) startLoad(expectV2 bool) *corev1.Pod {
 // tallies returns what the generator has printed, in order of time.
 func (s *scenario) tallies(generator *corev1.Pod) (tallies []load.Tally) {
 	output, err := kubernetes.NewForConfigOrDie(cluster.Config).CoreV1().Pods(s.Namespace).GetLogs(generator.Name, &corev1.PodLogOptions{}).DoRaw(s.t.Context())
-	if !assert.NoError(s.t, err) {
+	if err != nil {
+		s.t.Log("cannot read the generator's log yet:", err)
 		return nil
 	}
 	for line := range strings.Lines(string(output)) {

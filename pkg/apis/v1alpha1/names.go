@@ -23,7 +23,7 @@ const (
 // ReceiptAnnotation is left on the target. Its value is a Receipt, as JSON.
 const ReceiptAnnotation = Prefix + "handed-back"
 
-// StepAnnotation, on an event, names the step that sent it.
+// StepAnnotation names, on an event, the step that sent it.
 const StepAnnotation = Prefix + "step"
 
 // Reason is the cause of a wait, a block or an event.
