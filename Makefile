@@ -1,15 +1,25 @@
 # GOLANGCI_LINT may name an installed golangci-lint, which saves building the pinned one.
 GOLANGCI_LINT ?= $(shell go tool -modfile=tools/golangci-lint/go.mod -n golangci-lint)
 CONTROLLER_GEN := go tool -modfile=tools/controller-gen/go.mod controller-gen
+HELM ?= $(shell go run ./internal/cmd/cluster-tools helm)
+PROMTOOL ?= promtool
+
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/revert/Chart.yaml)
+IMAGE ?= ghcr.io/canary-revert/revert:$(VERSION)
+ARCH ?= $(shell go env GOARCH)
 
 .DEFAULT_GOAL := help
-.PHONY: help build demo test e2e test-unit lint generate verify cluster-tools e2e-tools
+.PHONY: help build image demo test test-unit test-alerts test-release e2e chaos bench lint generate verify cluster-tools e2e-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/revert
 	go build -o bin/revert ./cmd/revert
+
+image: ## Pack IMAGE for ARCH into bin/revert.tar, without a Docker daemon
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o bin/image/revert ./cmd/revert
+	cd tools/image && go run . ../../bin/revert.tar $(IMAGE) ../../bin/image/revert
 
 demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a local cluster
 	@echo "building revert and the demo (a few minutes the first time)"
@@ -20,25 +30,48 @@ demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a 
 test: cluster-tools ## Run the unit tests and the local-cluster scenarios, with the race detector
 	go test -race -count=1 -parallel 48 -timeout 20m ./...
 
+test-unit: ## Run only the tests that need no cluster
+	go test -race ./cmd/... ./internal/... ./pkg/...
+
+test-alerts: ## Test the alert rules (needs promtool)
+	$(PROMTOOL) test rules test/alerts/alerts_test.yaml
+
+test-release: ## Test go install and make image, and check the release configuration (needs goreleaser)
+	go test -tags release -count=1 -timeout 30m ./test/release
+	goreleaser check
+
 # The scenarios that need neither a controller of their own nor a server on this machine.
 E2E ?= Load|IdleCanary|ForegroundDeletion|UnpromotedRevisionIsSetAside|BrokenRevisionWasPromoted|RejectedConfigMap|HPA|Preserve|FinalizersStrippedMidRevert|SourceStillHoldsTheRejectedRevision|NothingToHandBackTo
 
 e2e: e2e-tools ## Run the scenarios with real pods, and the load test, on kind (Docker or Podman)
 	go test -tags kind -count=1 -parallel 5 -timeout 80m -v -run '^Test($(E2E))$$' ./test/e2e
 
-test-unit: ## Run only the tests that need no cluster
-	go test -race ./cmd/... ./internal/... ./pkg/...
+chaos: cluster-tools ## Run every fault scenario, and 1,000 hand-backs under random faults (SEED repeats a run)
+	go test -count=1 -parallel 96 -timeout 90m -v -run '^TestChaos' ./test/e2e -chaos.all -chaos.seed=$(or $(SEED),0)
+
+bench: cluster-tools ## Delete 100 and 1,000 Canaries at once, and redraw docs/fleet.svg (about 30 minutes)
+	go build -o bin/ ./cmd/revert ./internal/cmd/bench
+	bin/bench $(BENCH) bin/revert
 
 lint: ## Run go vet and golangci-lint on all code
-	go vet -tags kind ./...
-	$(GOLANGCI_LINT) run --build-tags kind
+	go vet -tags kind,release ./...
+	$(GOLANGCI_LINT) run --build-tags kind,release
 	cd tools/image && go vet ./... && $(GOLANGCI_LINT) run
 
-generate: ## Regenerate the deep-copy code, the CRD and the RBAC role
-	$(CONTROLLER_GEN) object crd rbac:roleName=revert paths=./pkg/apis/... paths=./internal/controller \
-		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
+CRD := config/crd/bases/canary-revert.io_revertplans.yaml
+CRD_COPIES := charts/revert/crds/revertplans.yaml internal/cli/crd.yaml
+NAMESPACED_PROVIDERS := apisix,appmesh,contour,gatewayapi,gloo,istio,knative,nginx,smi,traefik
+RENDER = $(HELM) template revert charts/revert --namespace revert-system
 
-GENERATED := pkg/apis/v1alpha1/zz_generated.deepcopy.go config/crd config/rbac/role.yaml
+generate: ## Regenerate the deep-copy code, the CRD and the Kustomize bases
+	$(CONTROLLER_GEN) object crd paths=./pkg/apis/... output:crd:dir=config/crd/bases
+	for copy in $(CRD_COPIES); do cp $(CRD) $$copy; done
+	set -e; render='$(RENDER)'; for file in rbac.yaml controller.yaml; do \
+		$$render -s templates/$$file --set 'providers={$(NAMESPACED_PROVIDERS),kuma}' >config/cluster/$$file; \
+		$$render -s templates/$$file --set 'providers={$(NAMESPACED_PROVIDERS)},namespace=revert-system' >config/namespaced/$$file; \
+	done
+
+GENERATED := pkg/apis/v1alpha1/zz_generated.deepcopy.go config $(CRD_COPIES)
 
 verify: generate ## Fail if a generated file or go.mod differs from what is committed
 	go mod tidy -diff

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"slices"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -19,10 +22,15 @@ import (
 	"github.com/canary-revert/revert/pkg/revert"
 )
 
+// ErrNoCRD means that a plan cannot be stored.
+var ErrNoCRD = errors.New("the cluster does not serve RevertPlans: install the CRD, or let revert run do so")
+
 // guard readies a live Canary for its deletion. It writes nothing when nothing has changed.
 func (r *reconciler) guard(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) error {
-	if _, err := kube.Patch(ctx, r.client, canary, func() { controllerutil.AddFinalizer(canary, v1alpha1.Finalizer) }); err != nil {
-		return err
+	if plan != nil && plan.Status.Fence != nil {
+		if err := r.giveBack(ctx, canary, plan); err != nil {
+			return err
+		}
 	}
 	if plan != nil && kube.Deleting(plan) {
 		return footprint.RemovePlan(ctx, r.client, plan) // Its going brings us back to make a new one.
@@ -61,9 +69,10 @@ func (r *reconciler) guard(ctx context.Context, canary *flaggerv1.Canary, plan *
 
 // secure records the originals and places the anchors.
 func (r *reconciler) secure(ctx context.Context, book *ledger.Ledger, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) error {
-	app, err := r.loader.Load(ctx, canary, plan)
-	if err != nil {
-		return err
+	// A provider that was not enabled must not leave the primary without its anchor.
+	app, unread := r.loader.Load(ctx, canary, plan)
+	if app == nil {
+		return unread
 	}
 	originals, tooLarge := app.Originals()
 	if err := book.Edit(ctx, func() {
@@ -80,19 +89,23 @@ func (r *reconciler) secure(ctx context.Context, book *ledger.Ledger, canary *fl
 			Message: fmt.Sprintf("the spec of %s is over %d KiB and is not kept; a hand-back will derive it", name, footprint.MaxOriginalBytes>>10),
 		})
 	}
-	return app.Anchor(ctx)
+	return cmp.Or(app.Anchor(ctx), unread)
 }
 
 // syncPlan creates the Canary's plan, or makes it say what the Canary says, whatever was written in it since.
 func (r *reconciler) syncPlan(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) (*v1alpha1.RevertPlan, error) {
 	wanted := revert.NewPlan(canary)
-	wanted.Spec.GuardedBy = r.options.Selector.String()
+	if wanted.Spec.GuardedBy = r.options.Selector.String(); r.local {
+		if wanted.Spec.GuardedBy = byHand; plan != nil {
+			wanted.Spec.GuardedBy = plan.Spec.GuardedBy
+		}
+	}
 	if plan == nil {
 		// Just after a release, the cache may still show the Canary but no longer the plan.
 		if err := r.confirmCanary(ctx, client.ObjectKeyFromObject(canary), canary); err != nil {
 			return nil, err
 		}
-		return wanted, kube.Create(ctx, r.client, wanted)
+		return wanted, r.createPlan(ctx, canary, wanted)
 	}
 
 	_, err := kube.Patch(ctx, r.client, plan, func() {
@@ -107,12 +120,34 @@ func (r *reconciler) syncPlan(ctx context.Context, canary *flaggerv1.Canary, pla
 	return plan, err
 }
 
+// createPlan tells the Canary of a refusal, since there is no plan to show it.
+func (r *reconciler) createPlan(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) error {
+	err := kube.Create(ctx, r.client, plan)
+	if err == nil || apierrors.IsAlreadyExists(err) || kube.Transient(err) || kube.NamespaceTerminating(err) {
+		return err
+	}
+	if kube.Absent(err) {
+		err = ErrNoCRD
+	}
+	if recorder := r.options.Pipeline.Recorder; recorder != nil {
+		recorder.Event(canary, corev1.EventTypeWarning, string(v1alpha1.ReasonPlanRefused), ledger.Printable("A deletion waits until there is a plan: "+err.Error()))
+	}
+	return err
+}
+
 // unguard removes every trace of revert from a live Canary. Plan may be nil.
 func (r *reconciler) unguard(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) error {
+	// A hand-back that is half done would be left with nobody to finish it or call it off.
+	if plan != nil && plan.Status.Fence != nil && (plan.Status.Receipt == nil || !policy.Of(canary).HandsBackAlive(plan)) {
+		if err := r.giveBack(ctx, canary, plan); err != nil {
+			return err
+		}
+	}
 	// The anchors go first: with them, a Canary deleted halfway through this would count as vanished.
 	if plan != nil {
+		// The collector drops the anchor from a route that cannot be read.
 		app, err := r.loader.Load(ctx, canary, plan)
-		if err != nil {
+		if app == nil {
 			return err
 		}
 		if err := app.EditOwned(ctx, app.Unanchor); err != nil {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -23,8 +25,9 @@ import (
 	"github.com/canary-revert/revert/pkg/revert"
 )
 
-// staleRetry gives the cache time to catch up after a conflict.
-const staleRetry = 200 * time.Millisecond
+// successorGrace is how long a Canary that has left the selector stays guarded,
+// so that the controller whose selector it has entered can take the plan over whole.
+const successorGrace = 10 * time.Second
 
 // reconciler works on a Canary and the plan of the same name, either of which may be missing.
 type reconciler struct {
@@ -33,47 +36,65 @@ type reconciler struct {
 	loader   footprint.Loader
 	pipeline *revert.Pipeline
 	queue    *queue
+	// local is set for a command, whose client has neither cache nor indexes.
+	local bool
+	// stale spaces out the passes that follow a stale read. The watch that ends the staleness wakes one sooner.
+	stale workqueue.TypedRateLimiter[client.ObjectKey]
 	// orphaned holds the UIDs of Canaries seen with the orphan finalizer, until their plans say so.
 	orphaned sync.Map
+	// leaving holds, by key, when a Canary was first seen outside the selector.
+	leaving sync.Map
+}
+
+// connect builds the pipeline and the loader on a client.
+func (r *reconciler) connect(c client.Client) {
+	options := r.options.Pipeline
+	r.client, r.pipeline = c, revert.New(c, options)
+	r.loader = footprint.Loader{
+		Client: c, Live: cmp.Or[client.Reader](options.Live, c), Providers: options.Providers,
+		DefaultProvider: options.MeshProvider, SelectorLabels: options.SelectorLabels,
+		TrackConfigs: options.ConfigTracking, IngressAnnotationsPrefix: options.IngressAnnotationsPrefix,
+	}.WithMesh(options.Mesh, options.MeshLive)
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	retryAfter, err := r.reconcile(ctx, request.NamespacedName)
-	if seconds, told := apierrors.SuggestsClientDelay(err); told {
+	if kube.Stale(err) {
+		log.FromContext(ctx).V(1).Info("Looking again", "why", err.Error())
+		return reconcile.Result{RequeueAfter: r.stale.When(request.NamespacedName)}, nil
+	}
+	r.stale.Forget(request.NamespacedName)
+	if seconds, told := apierrors.SuggestsClientDelay(err); told && seconds > 0 {
 		return reconcile.Result{RequeueAfter: time.Duration(seconds) * time.Second}, nil
 	}
-	switch {
-	case kube.Stale(err):
-		log.FromContext(ctx).V(1).Info("Looking again", "why", err.Error())
-		return reconcile.Result{RequeueAfter: staleRetry}, nil
-	case err != nil:
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: retryAfter}, nil
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (retryAfter time.Duration, err error) {
-	canary, err := kube.Find(ctx, r.client, key.Namespace, key.Name, &flaggerv1.Canary{})
+	canary, plan, err := Find(ctx, r.client, key)
 	if err != nil {
 		return 0, err
 	}
-	plan, err := kube.Find(ctx, r.client, key.Namespace, key.Name, &v1alpha1.RevertPlan{})
-	if err != nil {
-		return 0, err
+	if !r.responsible(canary, plan) {
+		r.queue.leave(key)
+		r.leaving.Delete(key)
+		return 0, nil
+	}
+	if plan != nil && !r.local {
+		if _, err := kube.Patch(ctx, r.client, plan, func() { kube.Unannotate(plan, v1alpha1.PingAnnotation) }); err != nil {
+			return 0, err
+		}
 	}
 
 	switch {
-	case !r.responsible(canary, plan):
-		r.queue.leave(key)
-		return 0, nil
 	case plan != nil && (canary == nil || canary.UID != plan.Spec.CanaryUID):
 		return r.withoutCanary(ctx, plan, canary)
-	case !kube.Deleting(canary) && r.wants(canary):
-		r.queue.leave(key)
-		return 0, r.guard(ctx, canary, plan)
 	case !kube.Deleting(canary):
-		return 0, r.unguard(ctx, canary, plan)
+		return r.alive(ctx, canary, plan)
 	case plan == nil && !controllerutil.ContainsFinalizer(canary, v1alpha1.Finalizer):
 		r.queue.leave(key)
 		return 0, nil // It was never guarded, or is released and waits for someone else's finalizer.
@@ -84,6 +105,37 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (retry
 		return 0, r.abandon(ctx, canary)
 	}
 	if err != nil {
+		return 0, err
+	}
+	return r.handBack(ctx, canary, plan, plan.Spec.Target)
+}
+
+// alive guards a Canary that is not deleted, unguards it, or hands it back if its annotation asks for that.
+func (r *reconciler) alive(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) (time.Duration, error) {
+	key := client.ObjectKeyFromObject(canary)
+	if !r.selects(canary) {
+		since, _ := r.leaving.LoadOrStore(key, time.Now())
+		if left := successorGrace - time.Since(since.(time.Time)); left > 0 {
+			return left, nil
+		}
+		r.queue.leave(key)
+		return 0, r.unguard(ctx, canary, plan)
+	}
+	r.leaving.Delete(key)
+	if !r.wants(canary) {
+		r.queue.leave(key)
+		return 0, r.unguard(ctx, canary, plan)
+	}
+
+	if _, err := kube.Patch(ctx, r.client, canary, func() { controllerutil.AddFinalizer(canary, v1alpha1.Finalizer) }); err != nil {
+		return 0, err
+	}
+	// A plan without a phase has no anchors or originals yet. The guard's write brings us back.
+	if plan == nil || plan.Status.Phase == "" || !policy.Of(canary).HandsBackAlive(plan) {
+		r.queue.leave(key)
+		return 0, r.guard(ctx, canary, plan)
+	}
+	if _, err := r.syncPlan(ctx, canary, plan); err != nil {
 		return 0, err
 	}
 	return r.handBack(ctx, canary, plan, plan.Spec.Target)
@@ -105,13 +157,20 @@ func (r *reconciler) selects(canary *flaggerv1.Canary) bool {
 
 // wants reports whether a live Canary should be guarded.
 func (r *reconciler) wants(canary *flaggerv1.Canary) bool {
-	return r.selects(canary) && ptr.Deref(policy.Parse(canary.Annotations, nil, policy.Defaults{}).Enabled, !r.options.OptIn)
+	asked := policy.Of(canary)
+	return r.selects(canary) && ptr.Deref(asked.Enabled, !r.options.OptIn || asked.HandBack || asked.HandBackUnclear)
 }
 
 // handBack makes one pass of the pipeline, unless another Canary has claimed the target. Canary is nil if it has vanished.
 func (r *reconciler) handBack(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, target v1alpha1.Reference) (time.Duration, error) {
-	if passed, err := r.passToHeir(ctx, canary, plan, target); passed || err != nil {
+	switch heir, err := r.heirOf(ctx, plan, target); {
+	case err != nil:
 		return 0, err
+	case heir != nil && canary != nil && !kube.Deleting(canary):
+		r.queue.leave(client.ObjectKeyFromObject(plan))
+		return 0, r.refuseShared(ctx, canary, heir, plan)
+	case heir != nil:
+		return 0, r.passToHeir(ctx, canary, plan, heir)
 	}
 	if _, seen := r.orphaned.Load(plan.Spec.CanaryUID); seen {
 		if _, err := kube.PatchStatus(ctx, r.client, plan, func() { plan.Status.Orphaned = true }); err != nil {
@@ -122,8 +181,11 @@ func (r *reconciler) handBack(ctx context.Context, canary *flaggerv1.Canary, pla
 
 	progress, err := r.pipeline.Run(ctx, canary, plan)
 	// A blocked hand-back gives up its place, so that it delays no other.
-	if plan.Status.Phase != v1alpha1.PhaseReverting {
+	if progress.Finished || plan.Status.Phase == v1alpha1.PhaseBlocked {
 		r.queue.leave(client.ObjectKeyFromObject(plan))
+	}
+	if progress.Stale {
+		return 0, kube.ErrStale
 	}
 	return progress.RetryAfter, err
 }

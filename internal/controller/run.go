@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,11 +22,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/canary-revert/revert/internal/footprint"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/metrics"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/revert"
 )
@@ -60,7 +60,7 @@ type Options struct {
 
 // Run runs the controller until ctx ends.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	config = tuned(config)
+	config = Tuned(config)
 	// Flagger, too, takes the same host for the same cluster.
 	if options.MeshConfig != nil && options.MeshConfig.Host == config.Host {
 		options.MeshConfig = nil
@@ -83,11 +83,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	// By default an object's 26th event is dropped, and similar ones are merged from the 10th.
-	events := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1, MaxEvents: 50}))
-	defer events.Shutdown()
-	events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
-	options.Pipeline.Recorder = events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: v1alpha1.FieldManager})
+	events := newRecorder(mgr.GetScheme(), core.Events(""))
+	defer events.stop()
+	options.Pipeline.Recorder = events
 
 	if err := errors.Join(addReconciler(ctx, mgr, options), addProbes(mgr)); err != nil {
 		return err
@@ -100,7 +98,7 @@ func managerOptions(options Options) manager.Options {
 	share := sha256.Sum256([]byte(options.Namespace + "/" + options.Selector.String()))
 	managed := manager.Options{
 		Scheme:                 kube.NewScheme(),
-		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache:                  cache.Options{DefaultTransform: trim},
 		Client:                 client.Options{Cache: &client.CacheOptions{Unstructured: true}},
 		Metrics:                metricsserver.Options{BindAddress: options.MetricsAddr},
 		HealthProbeBindAddress: options.HealthAddr,
@@ -119,7 +117,10 @@ func managerOptions(options Options) manager.Options {
 }
 
 func addReconciler(ctx context.Context, mgr manager.Manager, options Options) error {
-	r := &reconciler{options: options, queue: newQueue(options.MaxConcurrent)}
+	r := &reconciler{
+		options: options, queue: newQueue(options.MaxConcurrent),
+		stale: workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](100*time.Millisecond, 10*time.Second),
+	}
 	c, err := controller.New("revert", mgr, controller.Options{
 		Reconciler:              r,
 		MaxConcurrentReconciles: workers,
@@ -137,28 +138,28 @@ func addReconciler(ctx context.Context, mgr manager.Manager, options Options) er
 	}
 	clientFor := func(cl cluster.Cluster) (client.Client, error) {
 		kinds := newOptionalKinds(cl, options.Namespace, func(obj client.Object) error { return r.watchRelated(c, cl.GetCache(), obj) })
-		return kinds, mgr.Add(kinds)
+		return newOwnWrites(kinds), mgr.Add(kinds)
 	}
 
-	options.Pipeline.Live = mgr.GetAPIReader()
-	if r.client, err = clientFor(mgr); err != nil {
+	cached, err := clientFor(mgr)
+	if err != nil {
 		return err
 	}
+	r.options.Pipeline.Live = mgr.GetAPIReader()
 	if options.MeshConfig != nil {
 		mesh, err := addMeshCluster(mgr, options)
 		if err != nil {
 			return err
 		}
-		options.Pipeline.MeshLive = mesh.GetAPIReader()
-		if options.Pipeline.Mesh, err = clientFor(mesh); err != nil {
+		r.options.Pipeline.MeshLive = mesh.GetAPIReader()
+		if r.options.Pipeline.Mesh, err = clientFor(mesh); err != nil {
 			return err
 		}
 	}
-	r.pipeline = revert.New(r.client, options.Pipeline)
-	r.loader = footprint.Loader{
-		Client: r.client, Live: options.Pipeline.Live, Providers: options.Pipeline.Providers,
-		DefaultProvider: options.Pipeline.MeshProvider, SelectorLabels: options.Pipeline.SelectorLabels, TrackConfigs: options.Pipeline.ConfigTracking,
-	}.WithMesh(options.Pipeline.Mesh, options.Pipeline.MeshLive)
+	if err := r.exportMetrics(mgr); err != nil {
+		return err
+	}
+	r.connect(slicesByService{cached})
 
 	if options.MaxConcurrent > 0 {
 		// After the shield: a queued Canary is already safe from Flagger, and costs no extra pods.
@@ -175,9 +176,24 @@ func addReconciler(ctx context.Context, mgr manager.Manager, options Options) er
 	return r.watch(ctx, c, mgr.GetCache())
 }
 
+// exportMetrics waits for the election: a standby's series would count every plan twice.
+func (r *reconciler) exportMetrics(mgr manager.Manager) error {
+	collector := metrics.New()
+	collector.Cached, collector.Mine = slicesByService{mgr.GetClient()}, func(plan *v1alpha1.RevertPlan) bool { return r.responsible(nil, plan) }
+	r.options.Pipeline.Observer = collector
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if err := registry.Registry.Register(collector); err != nil {
+			return err
+		}
+		<-ctx.Done()
+		registry.Registry.Unregister(collector)
+		return nil
+	}))
+}
+
 func addMeshCluster(mgr manager.Manager, options Options) (cluster.Cluster, error) {
 	like := managerOptions(options)
-	mesh, err := cluster.New(tuned(options.MeshConfig), func(o *cluster.Options) {
+	mesh, err := cluster.New(Tuned(options.MeshConfig), func(o *cluster.Options) {
 		o.Scheme, o.Cache, o.Client = like.Scheme, like.Cache, like.Client
 	})
 	if err != nil {
@@ -186,7 +202,8 @@ func addMeshCluster(mgr manager.Manager, options Options) (cluster.Cluster, erro
 	return mesh, mgr.Add(mesh)
 }
 
-func tuned(config *rest.Config) *rest.Config {
+// Tuned returns a config under revert's name, and without a client-side rate limit.
+func Tuned(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.UserAgent = v1alpha1.FieldManager
 	config.QPS = -1 // The API server's priority and fairness does the limiting.

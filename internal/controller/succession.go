@@ -61,40 +61,48 @@ func (r *reconciler) rebind(ctx context.Context, app *footprint.Footprint, plan 
 	return nil
 }
 
-// passToHeir ends a hand-back if a live Canary of another name has claimed the target, and reports whether it did.
-func (r *reconciler) passToHeir(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, target v1alpha1.Reference) (bool, error) {
-	var claimants flaggerv1.CanaryList
-	if err := r.client.List(ctx, &claimants, client.InNamespace(plan.Namespace), client.MatchingFields{byTarget: target.String()}); err != nil {
-		return false, fmt.Errorf("look for other Canaries of %s: %w", target, err)
+// heirOf returns a live Canary of another name that has claimed the target, or nil.
+func (r *reconciler) heirOf(ctx context.Context, plan *v1alpha1.RevertPlan, target v1alpha1.Reference) (*flaggerv1.Canary, error) {
+	scope := []client.ListOption{client.InNamespace(plan.Namespace)}
+	if !r.local {
+		scope = append(scope, client.MatchingFields{byTarget: target.String()})
 	}
-	i := slices.IndexFunc(claimants.Items, func(other flaggerv1.Canary) bool { return other.Name != plan.Name && !kube.Deleting(&other) })
-	if i < 0 {
-		return false, nil
+	var canaries flaggerv1.CanaryList
+	if err := r.client.List(ctx, &canaries, scope...); err != nil && !kube.Absent(err) {
+		return nil, fmt.Errorf("look for other Canaries of %s: %w", target, err)
 	}
-	heir := &claimants.Items[i]
+	for i := range canaries.Items {
+		if other := &canaries.Items[i]; other.Name != plan.Name && !kube.Deleting(other) && targetOf(other) == target.String() {
+			return other, nil
+		}
+	}
+	return nil, nil
+}
 
+// passToHeir ends a hand-back in favour of the Canary that has claimed its target.
+func (r *reconciler) passToHeir(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, heir *flaggerv1.Canary) error {
 	// Objects that pass to a Canary which is already gone would be collected.
 	if err := r.confirmCanary(ctx, client.ObjectKeyFromObject(heir), heir); err != nil {
-		return false, err
+		return err
 	}
 	app, err := r.loader.Load(ctx, canary, plan.DeepCopy())
 	if err != nil {
-		return false, err
+		return err
 	}
 	if err := r.passOriginals(ctx, plan, heir); err != nil {
-		return false, err
+		return err
 	}
 	if err := r.passObjects(ctx, app, heir); err != nil {
-		return false, err
+		return err
 	}
 	if err := footprint.LetGo(ctx, r.client, canary); err != nil {
-		return false, err
+		return err
 	}
 	if err := footprint.RemovePlan(ctx, r.client, plan); err != nil {
-		return false, err
+		return err
 	}
-	r.ledger(heir, plan).Tell(ctx, v1alpha1.ReasonPassedOn, "Canary/%s has claimed %s, and takes over from Canary/%s", heir.Name, target, plan.Name)
-	return true, nil
+	r.ledger(heir, plan).Tell(ctx, v1alpha1.ReasonPassedOn, "Canary/%s has claimed %s, and takes over from Canary/%s", heir.Name, targetOf(heir), plan.Name)
+	return nil
 }
 
 // passObjects stops a hand-back where it stands, and gives what is anchored to heir.
@@ -124,6 +132,9 @@ func (r *reconciler) passOriginals(ctx context.Context, plan *v1alpha1.RevertPla
 	heirs, err := kube.Find(ctx, r.client, heir.Namespace, heir.Name, &v1alpha1.RevertPlan{})
 	if err != nil {
 		return err
+	}
+	if heirs == nil && r.local {
+		return nil // No controller will make one.
 	}
 	if heirs == nil {
 		return fmt.Errorf("the plan of Canary/%s: %w", heir.Name, kube.ErrStale) // Its own pass is making it.

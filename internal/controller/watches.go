@@ -30,6 +30,8 @@ const (
 	byTarget = "target"
 	// byName finds plans by the name of any object that they may concern.
 	byName = "name"
+	// byService finds EndpointSlices by their Service's name.
+	byService = "service"
 )
 
 func targetOf(canary *flaggerv1.Canary) string {
@@ -44,6 +46,9 @@ func (r *reconciler) watch(ctx context.Context, c controller.Controller, informe
 		}),
 		informers.IndexField(ctx, &v1alpha1.RevertPlan{}, byName, func(obj client.Object) []string {
 			return r.loader.Names(obj.(*v1alpha1.RevertPlan))
+		}),
+		informers.IndexField(ctx, &discoveryv1.EndpointSlice{}, byService, func(obj client.Object) []string {
+			return []string{obj.GetLabels()[discoveryv1.LabelServiceName]}
 		}),
 		c.Watch(source.Kind(informers, &flaggerv1.Canary{}, handler.TypedEnqueueRequestsFromMapFunc(r.onCanary))),
 		c.Watch(source.Kind(informers, &v1alpha1.RevertPlan{}, handler.TypedEnqueueRequestsFromMapFunc(r.onPlan))),

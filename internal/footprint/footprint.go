@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -78,28 +80,35 @@ type Footprint struct {
 	unknownKind   bool
 }
 
-// read remembers a lookup. Object is nil if nothing was found; otherwise writes keep it current.
+// read remembers a lookup. Writes keep its object current.
 type read struct {
-	into   client.Object
 	name   string
 	object client.Object
+	// version is the resourceVersion that was found, and confirmed whether the API server has since agreed.
+	version   string
+	confirmed bool
 }
 
 // Load looks at the application of plan. Canary is nil if it has vanished.
+// If only the routes are forbidden, it returns the rest beside the error.
 func (l Loader) Load(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) (*Footprint, error) {
 	f := &Footprint{Loader: l, Canary: canary, Plan: plan, target: plan.Spec.Target, apexName: plan.Spec.Service}
-	stages := []func(context.Context) error{f.loadServices, f.loadWorkloads, f.loadPrimaryScaler, f.loadRoutes}
+	stages := []func(context.Context) error{f.loadServices, f.loadWorkloads, f.loadPrimaryScaler}
 	if canary == nil {
 		stages = append([]func(context.Context) error{f.deriveNames}, stages...)
 	} else {
-		f.decisive = append(f.decisive, read{canary, canary.Name, canary})
+		f.decisive = append(f.decisive, read{name: canary.Name, object: canary, version: canary.ResourceVersion})
 	}
 	for _, load := range stages {
 		if err := load(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return f, nil
+	err := f.loadRoutes(ctx)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	return f, err
 }
 
 // TargetRef names the target, whether or not it exists.
@@ -123,22 +132,20 @@ func (f *Footprint) TargetGone() bool { return f.TargetObject() == nil && !f.unk
 // PrimaryServes reports whether the primary has a ready pod.
 func (f *Footprint) PrimaryServes() bool { return f.Primary != nil && f.Primary.ReadyPods() > 0 }
 
-// Confirm checks with the API server that the Canary, both workloads, the apex and the routes are as they were read.
-func (f *Footprint) Confirm(ctx context.Context) error {
-	for _, read := range f.decisive {
-		kind := kube.KindOf(read.into)
-		current, err := kube.Find(ctx, f.Live, f.Plan.Namespace, read.name, kube.Metadata(kind))
-		if err != nil {
+// Confirm checks with the API server, once, that the Canary, both workloads, the apex and the routes are as they
+// were read. A write checks its own object's version, so those that were written, or are about to be, cost no request.
+func (f *Footprint) Confirm(ctx context.Context, aboutToWrite ...client.Object) error {
+	for i := range f.decisive {
+		read := &f.decisive[i]
+		if read.confirmed || read.object.GetResourceVersion() != read.version || slices.Contains(aboutToWrite, read.object) {
+			continue
+		}
+		kind := kube.KindOf(read.object)
+		current := kube.Metadata(kind)
+		if _, err := kube.Find(ctx, f.Live, f.Plan.Namespace, read.name, current); err != nil {
 			return err
 		}
-		var was, is string
-		if read.object != nil {
-			was = read.object.GetResourceVersion()
-		}
-		if current != nil {
-			is = current.ResourceVersion
-		}
-		if was != is {
+		if read.confirmed = current.ResourceVersion == read.version; !read.confirmed {
 			return fmt.Errorf("%s/%s: %w", kind.Kind, read.name, kube.ErrStale)
 		}
 	}
@@ -164,7 +171,7 @@ func (f *Footprint) find(ctx context.Context, name string, obj client.Object, de
 	}
 	found, err := kube.Find(ctx, f.Client, f.Plan.Namespace, name, obj)
 	if decisive {
-		f.decisive = append(f.decisive, read{obj, name, found})
+		f.decisive = append(f.decisive, read{name: name, object: obj, version: obj.GetResourceVersion()})
 	}
 	return found != nil && !kube.Deleting(found), err
 }

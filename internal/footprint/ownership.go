@@ -7,12 +7,20 @@ import (
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/workload"
+)
+
+// The marks by which Helm knows a release's objects.
+const (
+	helmRelease   = "meta.helm.sh/release-name"
+	helmNamespace = "meta.helm.sh/release-namespace"
+	managedBy     = "app.kubernetes.io/managed-by"
 )
 
 // Owns reports whether obj belongs to the live Canary or is anchored to the plan.
@@ -38,6 +46,17 @@ func (f *Footprint) Disown(obj metav1.Object) {
 		// A vanished Canary's reference goes too: left alone, it would get obj collected.
 		removeOwners(obj, f.ours)
 	}
+}
+
+// Keep is Disown for an object that becomes the user's. It takes the Canary's Helm marks, without which
+// Helm refuses to install a chart's own Service or route over it.
+func (f *Footprint) Keep(obj metav1.Object) {
+	if f.Owns(obj) && f.Canary != nil && f.Canary.Annotations[helmRelease] != "" {
+		kube.Annotate(obj, helmRelease, f.Canary.Annotations[helmRelease])
+		kube.Annotate(obj, helmNamespace, f.Canary.Annotations[helmNamespace])
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{managedBy: "Helm"}))
+	}
+	f.Disown(obj)
 }
 
 // PassTo edits obj so that it belongs to heir instead.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -46,6 +47,15 @@ func (l Loader) Names(plan *v1alpha1.RevertPlan) []string {
 // TakenOver reports whether a route sends traffic to Flagger's Services.
 func (f *Footprint) TakenOver(route *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(f.Provider.Backends(f.App(), route), f.App().Generated)
+}
+
+// FlaggerRoutes reports whether traffic depends on the primary: the apex selects it, or a route has yet to be moved.
+func (f *Footprint) FlaggerRoutes() bool {
+	return f.Apex != nil && f.Pods.NamesPrimary(f.Apex.Spec.Selector) || slices.ContainsFunc(f.RouteChanges(), func(change mesh.Change) bool {
+		route := f.RouteLike(change.Object)
+		return route != nil && f.TakenOver(route) &&
+			(change.Action == mesh.Delete || !equality.Semantic.DeepEqual(route.Object["spec"], change.Object.Object["spec"]))
+	})
 }
 
 // RouteChanges asks the provider how to move the routes to the apex.

@@ -150,3 +150,10 @@ func Annotate(obj metav1.Object, key, value string) {
 	annotations[key] = value
 	obj.SetAnnotations(annotations)
 }
+
+// Unannotate removes one annotation.
+func Unannotate(obj metav1.Object, key string) {
+	annotations := maps.Clone(obj.GetAnnotations())
+	delete(annotations, key)
+	obj.SetAnnotations(annotations)
+}

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -63,6 +67,45 @@ func (l *Ledger) Save(ctx context.Context) error {
 	return nil
 }
 
+// Stored is the status as the cluster has it.
+func (l *Ledger) Stored() v1alpha1.RevertPlanStatus { return *l.stored }
+
+// Record is Save for what a later pass depends on. It writes nothing if only the report has changed.
+func (l *Ledger) Record(ctx context.Context) error {
+	if equality.Semantic.DeepEqual(withoutReport(l.plan.Status), withoutReport(*l.stored)) {
+		return nil
+	}
+	return l.Save(ctx)
+}
+
+func withoutReport(status v1alpha1.RevertPlanStatus) v1alpha1.RevertPlanStatus {
+	status.Phase, status.Step, status.Reason, status.Message = "", "", "", ""
+	status.StepSince, status.Conditions, status.Waits = nil, nil, nil
+	return status
+}
+
+// Report notes where the hand-back stands, for Save to store.
+func (l *Ledger) Report(now time.Time, phase v1alpha1.Phase, step string, reason v1alpha1.Reason, message string) {
+	status := &l.plan.Status
+	if status.Step != step || status.StepSince == nil {
+		status.StepSince = new(metav1.NewMicroTime(now))
+	}
+	status.Phase, status.Step, status.Reason, status.Message = phase, step, reason, Printable(message)
+
+	for condition, during := range map[string]v1alpha1.Phase{
+		v1alpha1.ConditionReconciling: v1alpha1.PhaseReverting,
+		v1alpha1.ConditionStalled:     v1alpha1.PhaseBlocked,
+	} {
+		if phase != during {
+			meta.RemoveStatusCondition(&status.Conditions, condition)
+			continue
+		}
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: condition, Status: metav1.ConditionTrue, Reason: string(reason), Message: status.Message, LastTransitionTime: metav1.NewTime(now),
+		})
+	}
+}
+
 // Edit patches the plan's metadata or spec. The server's reply would otherwise replace status that is not saved yet.
 func (l *Ledger) Edit(ctx context.Context, edit func()) error {
 	unsaved := l.plan.Status.DeepCopy()
@@ -100,14 +143,19 @@ func (l *Ledger) emit(ctx context.Context, severity string, reason v1alpha1.Reas
 
 // Printable makes one line of bounded length out of a message that quotes text from the cluster.
 func Printable(message string) string {
-	runes := []rune(strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, message))
+	runes := []rune(OneLine(message))
 	if len(runes) > maxMessageRunes {
 		return string(runes[:maxMessageRunes]) + "..."
 	}
 	return string(runes)
+}
+
+// OneLine replaces by a space whatever a terminal would obey instead of showing.
+func OneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
 }

@@ -28,6 +28,8 @@ type Options struct {
 	Progress io.Writer
 	// FlaggerArgs are added to Flagger's command line.
 	FlaggerArgs []string
+	// AuditLog, if set, is a file in which the API server notes each request of the controller's and of Flagger's.
+	AuditLog string
 	// LogDir keeps the processes' logs after Stop. By default they go with the cluster.
 	LogDir string
 }
@@ -38,11 +40,15 @@ type Cluster struct {
 	Config     *rest.Config
 	Client     client.WithWatch
 	Kubeconfig string
-	// ControllerKubeconfig acts with exactly the permissions in config/rbac.
+	// ControllerKubeconfig acts with exactly the permissions in config/cluster/rbac.yaml.
 	ControllerKubeconfig string
+
+	// APIServer and Flagger are nil on kind.
+	APIServer, Flagger *Process
 
 	options Options
 	tools   *tools
+	etcdURL string
 	dir     string
 
 	mu        sync.Mutex
@@ -57,7 +63,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	tools, err := install(ctx, options.Progress, installer.forProcesses)
+	tools, err := install(ctx, options.Progress, installer.forAnyCluster, installer.forProcesses)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +71,8 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		return []stage{
 			{"etcd and the API server", c.startAPIServer},
 			// The garbage collector looks for new kinds only every 30 s, so CRDs come before it.
-			{"CRDs and RBAC", func(ctx context.Context) error { return c.installManifests(ctx) }},
+			{"CRDs", func(ctx context.Context) error { return c.installManifests(ctx) }},
+			{"RBAC", c.installRBAC},
 			{"controller manager and scheduler", c.startControllers},
 			{"simulated nodes", c.startNodes},
 			{"Flagger " + flaggerVersion, c.startFlagger},
@@ -136,47 +143,6 @@ func (c *Cluster) connect() (err error) {
 	return err
 }
 
-func (c *Cluster) startAPIServer(ctx context.Context) error {
-	ports, err := FreePorts(3)
-	if err != nil {
-		return err
-	}
-	etcdURL, peerURL := "http://"+Loopback(ports[0]), "http://"+Loopback(ports[1])
-	etcd, err := c.Run("etcd", c.tools.etcd,
-		"--data-dir", c.path("etcd"), "--unsafe-no-fsync", "--log-level", "warn",
-		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL,
-		"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
-		"--initial-cluster", "default="+peerURL)
-	if err != nil {
-		return err
-	}
-	if err := etcd.AwaitHTTP(ctx, etcdURL+"/health"); err != nil {
-		return err
-	}
-
-	if err := c.writeCredentials("https://" + Loopback(ports[2])); err != nil {
-		return err
-	}
-	server, err := c.Run("kube-apiserver", c.tools.kubernetes("kube-apiserver"),
-		"--etcd-servers", etcdURL,
-		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", strconv.Itoa(ports[2]),
-		"--tls-cert-file", c.path(certFile), "--tls-private-key-file", c.path(keyFile),
-		"--token-auth-file", c.path(tokenFile), "--authorization-mode", "RBAC",
-		"--service-account-issuer", "https://kubernetes.default.svc",
-		"--service-account-key-file", c.path(keyFile), "--service-account-signing-key-file", c.path(keyFile),
-		"--service-cluster-ip-range", "10.96.0.0/16", "--endpoint-reconciler-type", "none",
-		"--disable-admission-plugins", "ServiceAccount",
-		"--enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
-	if err != nil {
-		return err
-	}
-	authenticated, err := rest.HTTPClientFor(c.Config)
-	if err != nil {
-		return err
-	}
-	return server.await(ctx, answers(authenticated, c.Config.Host+"/readyz"))
-}
-
 func (c *Cluster) startControllers(context.Context) error {
 	shared := []string{
 		"--kubeconfig", c.Kubeconfig, "--secure-port", "0", "--leader-elect=false",
@@ -196,8 +162,8 @@ func (c *Cluster) startFlagger(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	flagger, err := c.Run("flagger", c.tools.flagger, append([]string{
-		"-kubeconfig", c.Kubeconfig, "-port", strconv.Itoa(ports[0]), "-log-level", "info",
+	c.Flagger, err = c.Run("flagger", c.tools.flagger, append([]string{
+		"-kubeconfig", c.path(flaggerKubeconfig), "-port", strconv.Itoa(ports[0]), "-log-level", "info",
 		"-control-loop-interval", "1s", "-mesh-provider", "kubernetes",
 		// No Canary here queries metrics; this only keeps Flagger's start-up probe on loopback.
 		"-metrics-server", "http://" + Loopback(ports[0]),
@@ -205,5 +171,5 @@ func (c *Cluster) startFlagger(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return flagger.AwaitHTTP(ctx, "http://"+Loopback(ports[0])+"/healthz")
+	return c.Flagger.AwaitHTTP(ctx, "http://"+Loopback(ports[0])+"/healthz")
 }

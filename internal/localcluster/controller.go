@@ -9,7 +9,7 @@ type Controller struct {
 	Health, Metrics string
 }
 
-// StartController runs "binary controller" with only the permissions in config/rbac, and waits until it is ready.
+// StartController runs "binary controller" with only the permissions in config/cluster/rbac.yaml, and waits until it is ready.
 func (c *Cluster) StartController(ctx context.Context, name, binary string, args ...string) (*Controller, error) {
 	ports, err := FreePorts(2)
 	if err != nil {

@@ -20,6 +20,7 @@ const (
 	// flaggerVersion names the CRD to load. tools/flagger/go.mod pins the program.
 	flaggerVersion = "v1.44.0"
 
+	helmVersion    = "4.2.0"
 	traefikVersion = "3.7.1"
 	// traefikEnv names a Traefik binary to use instead.
 	traefikEnv = "REVERT_TRAEFIK"
@@ -31,6 +32,7 @@ type tools struct {
 	kubernetesDir        string
 	etcd, kwok, flagger  string
 	kind, image, traefik string
+	helm                 string
 	crdFiles             []string
 }
 
@@ -45,14 +47,52 @@ type installer struct {
 // Install fetches and builds what Start needs. Start does so too; calling this first keeps
 // the minutes that a new machine needs out of a test's timeout.
 func Install(ctx context.Context, progress io.Writer) error {
-	_, err := install(ctx, progress, installer.forProcesses)
+	_, err := install(ctx, progress, installer.forAnyCluster, installer.forProcesses, installer.forCharts)
 	return err
 }
 
 // InstallKind is Install for StartKind.
 func InstallKind(ctx context.Context, progress io.Writer) error {
-	_, err := install(ctx, progress, installer.forKind)
+	_, err := install(ctx, progress, installer.forAnyCluster, installer.forKind, installer.forCharts)
 	return err
+}
+
+// InstallHelm installs Helm alone, and returns its path.
+func InstallHelm(ctx context.Context, progress io.Writer) (string, error) {
+	t, err := install(ctx, progress, installer.forCharts)
+	if err != nil {
+		return "", err
+	}
+	return t.helm, nil
+}
+
+// forCharts takes Helm from conda-forge, and builds it where there is no micromamba.
+func (in installer) forCharts(ctx context.Context, t *tools) (err error) {
+	if _, missing := exec.LookPath("micromamba"); missing != nil {
+		t.helm, err = in.goTool(ctx, "helm")
+		return err
+	}
+	prefix := filepath.Join(in.cache, "helm-"+helmVersion)
+	t.helm = filepath.Join(prefix, "bin", "helm")
+	return in.once(prefix, "fetching Helm "+helmVersion, func(partial string) error { return condaForge(ctx, partial, "kubernetes-helm="+helmVersion) })
+}
+
+// forAnyCluster gets what both kinds of cluster need.
+func (in installer) forAnyCluster(ctx context.Context, t *tools) (err error) {
+	if t.kubernetesDir, err = in.kubernetes(ctx, officialReleases); err != nil {
+		return fmt.Errorf("install Kubernetes %s: %w", kubernetesVersion, err)
+	}
+	if t.flagger, err = in.goTool(ctx, "flagger"); err != nil {
+		return err
+	}
+	for _, crd := range moduleCRDs {
+		dir, err := in.moduleDir(ctx, crd.module)
+		if err != nil {
+			return err
+		}
+		t.crdFiles = append(t.crdFiles, filepath.Join(dir, crd.file))
+	}
+	return nil
 }
 
 func (in installer) forProcesses(ctx context.Context, t *tools) (err error) {
@@ -90,8 +130,7 @@ func condaForge(ctx context.Context, prefix string, packages ...string) error {
 	return err
 }
 
-// install gets what both kinds of cluster need, and then the rest.
-func install(ctx context.Context, progress io.Writer, rest func(installer, context.Context, *tools) error) (*tools, error) {
+func install(ctx context.Context, progress io.Writer, parts ...func(installer, context.Context, *tools) error) (*tools, error) {
 	root, err := projectRoot(ctx)
 	if err != nil {
 		return nil, err
@@ -112,20 +151,12 @@ func install(ctx context.Context, progress io.Writer, rest func(installer, conte
 	defer lock.Close()
 
 	t := &tools{root: root}
-	if t.kubernetesDir, err = in.kubernetes(ctx, officialReleases); err != nil {
-		return nil, fmt.Errorf("install Kubernetes %s: %w", kubernetesVersion, err)
-	}
-	if t.flagger, err = in.goTool(ctx, "flagger"); err != nil {
-		return nil, err
-	}
-	for _, crd := range moduleCRDs {
-		dir, err := in.moduleDir(ctx, crd.module)
-		if err != nil {
+	for _, part := range parts {
+		if err := part(in, ctx, t); err != nil {
 			return nil, err
 		}
-		t.crdFiles = append(t.crdFiles, filepath.Join(dir, crd.file))
 	}
-	return t, rest(in, ctx, t)
+	return t, nil
 }
 
 // projectRoot is the checkout that the working directory lies in.

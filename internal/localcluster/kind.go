@@ -31,13 +31,13 @@ var traefikKinds = map[string]string{
 	"ServersTransport": "serverstransports", "ServersTransportTCP": "serverstransporttcps",
 }
 
-// StartKind creates a kind cluster with real pods, in which Flagger, revert and Traefik run.
+// StartKind creates a kind cluster with real pods, in which Flagger, Traefik and revert's chart run.
 // Only Progress and LogDir of the options apply, and ControllerKubeconfig is empty.
 func StartKind(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	tools, err := install(ctx, options.Progress, installer.forKind)
+	tools, err := install(ctx, options.Progress, installer.forAnyCluster, installer.forKind, installer.forCharts)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func StartKind(ctx context.Context, options Options) (*Cluster, error) {
 		return []stage{
 			{"image builds", k.buildImages},
 			{"kind cluster " + k.name, k.create},
-			{"CRDs and RBAC", k.installCRDs},
+			{"CRDs", k.installCRDs},
 			{"Flagger, revert and Traefik", k.deploy},
 		}
 	})
@@ -124,6 +124,11 @@ func (k *kindCluster) deploy(ctx context.Context) error {
 		return err
 	}
 	if err := k.kubectl(ctx, "create", "-f", k.path("kind.yaml")); err != nil {
+		return err
+	}
+	if _, err := output(ctx, k.tools.root, k.tools.helm, "install", "revert", "charts/revert", "--kubeconfig", k.Kubeconfig,
+		"--namespace", ControllerNamespace, "--create-namespace", "--wait",
+		"--set", "image.repository=revert,image.tag=e2e,autoscalerSettle=8s,resources.requests.cpu=100m,providers={gatewayapi,traefik}"); err != nil {
 		return err
 	}
 	return k.kubectl(ctx, "wait", "--for=condition=Available", "--timeout=5m", "deployments", "--all-namespaces", "--selector=e2e")

@@ -1,25 +1,4 @@
-# What runs inside the kind cluster. revert has only the permissions in config/rbac.
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: revert, namespace: revert-system, labels: {e2e: "true"}}
-spec:
-  selector: {matchLabels: {app: revert}}
-  template:
-    metadata: {labels: {app: revert}}
-    spec:
-      serviceAccountName: revert
-      containers:
-        - name: revert
-          image: revert:e2e
-          args: [controller, --enable-leader-election, --autoscaler-settle=8s]
-          resources: {requests: {cpu: 100m}}
-          readinessProbe: {httpGet: {path: /readyz, port: 9440}, periodSeconds: 2}
-          securityContext:
-            runAsNonRoot: true
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
----
+# What runs inside the kind cluster, besides the chart.
 apiVersion: v1
 kind: Namespace
 metadata: {name: flagger}

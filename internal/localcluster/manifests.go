@@ -70,11 +70,14 @@ func (s StandIn) Definition() *apiextensionsv1.CustomResourceDefinition {
 	return crd
 }
 
+// installRBAC gives the controller's user what the chart renders with every provider enabled.
+func (c *Cluster) installRBAC(ctx context.Context) error {
+	base := filepath.Join(c.tools.root, "config", "cluster")
+	return c.kubectl(ctx, "create", "--validate=false", "-f", filepath.Join(base, "namespace.yaml"), "-f", filepath.Join(base, "rbac.yaml"))
+}
+
 func (c *Cluster) installManifests(ctx context.Context, more ...StandIn) error {
-	create := []string{"create", "--validate=false",
-		"-f", filepath.Join(c.tools.root, "config", "crd", "bases"),
-		"-f", filepath.Join(c.tools.root, "config", "rbac"),
-	}
+	create := []string{"create", "--validate=false", "-f", filepath.Join(c.tools.root, "config", "crd", "bases")}
 	for _, file := range c.tools.crdFiles {
 		create = append(create, "-f", file)
 	}

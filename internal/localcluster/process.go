@@ -70,6 +70,14 @@ func (c *Cluster) Run(name, program string, args ...string) (*Process, error) {
 	return p, nil
 }
 
+// Rerun starts a process that has ended once more, with the same arguments.
+func (c *Cluster) Rerun(p *Process) (*Process, error) {
+	return c.Run(p.name, p.cmd.Path, p.cmd.Args[1:]...)
+}
+
+// PID is the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Kill ends the process at once.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill()

@@ -38,9 +38,12 @@ type Policy struct {
 	Enabled   *bool
 	Revision  Revision
 	Preserve  bool
+	HandBack  bool
 	Timeout   time.Duration
 	OnTimeout OnTimeout
 	Drain     time.Duration
+	// HandBackUnclear is set for a bad value, which neither begins a hand-back nor calls one off.
+	HandBackUnclear bool
 	// Warnings name each unknown key and bad value.
 	Warnings []v1alpha1.Warning
 }
@@ -101,6 +104,12 @@ func (p *Policy) set(key, value string) (problem string) {
 		if p.Preserve, ok = parseBool(value); !ok {
 			return invalid(booleans, false)
 		}
+	case v1alpha1.HandBackAnnotation:
+		var ok bool
+		p.HandBack, ok = parseBool(value)
+		if p.HandBackUnclear = !ok; !ok {
+			return invalid(booleans, "its last valid value")
+		}
 	case v1alpha1.RevisionAnnotation:
 		if !slices.Contains([]Revision{Auto, Promoted, Latest}, Revision(value)) {
 			return invalid("auto, promoted or latest", Auto)
@@ -126,7 +135,7 @@ func (p *Policy) set(key, value string) (problem string) {
 		}
 		p.Drain = drain
 	default:
-		return "is unknown and has no effect: the keys under " + v1alpha1.Prefix + " are enabled, revision, preserve, timeout, on-timeout and drain"
+		return "is unknown and has no effect: the keys under " + v1alpha1.Prefix + " are enabled, revision, preserve, hand-back, timeout, on-timeout and drain"
 	}
 	return ""
 }

@@ -26,3 +26,11 @@ func For(canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, target metav1.Obje
 
 // KeepsPrimary reports whether a deletion must revert nothing. Opting out that late means the same as preserve.
 func (p Policy) KeepsPrimary() bool { return p.Preserve || p.Enabled != nil && !*p.Enabled }
+
+// Of reads what a Canary's own annotations ask for. Its timeout and drain are zero unless they are set.
+func Of(canary *flaggerv1.Canary) Policy { return Parse(canary.Annotations, nil, Defaults{}) }
+
+// HandsBackAlive reports whether a Canary that is not deleted has a hand-back, whether under way or done.
+func (p Policy) HandsBackAlive(plan *v1alpha1.RevertPlan) bool {
+	return p.HandBack || p.HandBackUnclear && plan.Status.Fence != nil
+}

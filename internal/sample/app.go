@@ -79,6 +79,14 @@ func New(c client.WithWatch, namespace string) *App {
 	return a
 }
 
+// Named gives a new application another name, so that it can share a namespace.
+func (a *App) Named(name string) *App {
+	target := a.Target.(*appsv1.Deployment)
+	target.Name, a.Service.Name, a.Canary.Name, a.Canary.Spec.TargetRef.Name = name, name, name, name
+	target.Spec.Selector.MatchLabels["app"], target.Spec.Template.Labels["app"], a.Service.Spec.Selector["app"] = name, name, name
+	return a
+}
+
 // container obeys, as a real pod, the same annotations as a simulated one.
 func container() corev1.Container {
 	fromAnnotation := func(variable, key string) corev1.EnvVar {

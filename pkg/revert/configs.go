@@ -2,6 +2,7 @@ package revert
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ func (p *Pass) invert(ctx context.Context, primary *corev1.PodTemplateSpec) (*ch
 		if !named {
 			continue
 		}
-		isCopy, clone, err := p.compare(ctx, config, source, workload.Configs(current))
+		isCopy, clone, err := p.compare(ctx, config, source, p.cloneName(source, primary), workload.Configs(current))
 		if err != nil {
 			return nil, err
 		}
@@ -53,7 +54,7 @@ func (p *Pass) invert(ctx context.Context, primary *corev1.PodTemplateSpec) (*ch
 }
 
 // compare reports whether config is Flagger's copy of source, and returns a clone of it if the two differ.
-func (p *Pass) compare(ctx context.Context, config, source v1alpha1.Reference, mounted []v1alpha1.Reference) (isCopy bool, clone client.Object, err error) {
+func (p *Pass) compare(ctx context.Context, config, source v1alpha1.Reference, cloneName string, mounted []v1alpha1.Reference) (isCopy bool, clone client.Object, err error) {
 	// The user's own object may be called something-primary.
 	usersOwn := slices.Contains(mounted, config)
 	if usersOwn && !slices.Contains(mounted, source) {
@@ -69,7 +70,7 @@ func (p *Pass) compare(ctx context.Context, config, source v1alpha1.Reference, m
 	}
 	// A backup restores copies without their owners. What the target mounts then shows the renaming.
 	cloneRef := source
-	cloneRef.Name = p.cloneName(source)
+	cloneRef.Name = cloneName
 	if !p.app.Owns(promoted) && (usersOwn || !slices.Contains(mounted, source) && !slices.Contains(mounted, cloneRef)) {
 		return false, nil, nil
 	}
@@ -86,9 +87,10 @@ func (p *Pass) compare(ctx context.Context, config, source v1alpha1.Reference, m
 	}), nil
 }
 
-// cloneName is the same in every pass, differs between hand-backs, and reveals nothing about the data.
-func (p *Pass) cloneName(source v1alpha1.Reference) string {
-	suffix := fmt.Sprintf("-promoted-%.8s", p.Plan.UID)
+// cloneName is the same in every pass and in a preview, differs between promotions, and reveals nothing about the data.
+func (p *Pass) cloneName(source v1alpha1.Reference, primary *corev1.PodTemplateSpec) string {
+	promotion := sha256.Sum256([]byte(string(p.Plan.Spec.CanaryUID) + primary.Annotations[workload.PromotionID]))
+	suffix := fmt.Sprintf("-promoted-%x", promotion[:4])
 	return strings.TrimRight(source.Name[:min(len(source.Name), validation.DNS1123SubdomainMaxLength-len(suffix))], ".") + suffix
 }
 

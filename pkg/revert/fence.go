@@ -40,15 +40,17 @@ func fence(ctx context.Context, p *Pass) (Result, error) {
 
 func (p *Pass) suspend(ctx context.Context) error {
 	canary, status := p.Canary, &p.Plan.Status
-	finalizing := canary != nil && controllerutil.ContainsFinalizer(canary, footprint.FlaggerFinalizer)
+	// Flagger would put its finalizer back on a Canary that lives.
+	finalizing := canary != nil && !p.keepsCanary() && controllerutil.ContainsFinalizer(canary, footprint.FlaggerFinalizer)
 	running := canary != nil && !canary.Spec.Suspend
 	if status.Fence != nil && !running && !finalizing {
 		return nil
 	}
 
-	record := v1alpha1.Fence{At: metav1.NewTime(p.now())}
-	if status.Fence != nil {
-		record.FinalizationEndsBy = status.Fence.FinalizationEndsBy
+	previous := status.Fence
+	record := v1alpha1.Fence{At: metav1.NewTime(p.now()), Resume: p.keepsCanary() && (running || previous == nil && status.Receipt != nil)}
+	if previous != nil {
+		record.FinalizationEndsBy, record.Resume = previous.FinalizationEndsBy, record.Resume || previous.Resume
 	}
 	if !slices.Contains(idlePhases, p.lastPhase()) {
 		record.RunEndsBy = new(metav1.NewTime(p.now().Add(time.Duration(p.Plan.Spec.LongestRunSeconds) * time.Second)))
@@ -58,15 +60,23 @@ func (p *Pass) suspend(ctx context.Context) error {
 	}
 	status.Fence = &record
 	if status.Phase != v1alpha1.PhaseBlocked {
-		p.setStatus(v1alpha1.PhaseReverting, StepFence, v1alpha1.ReasonSuspended, "stopping Flagger")
+		p.ledger.Report(p.now(), v1alpha1.PhaseReverting, StepFence, v1alpha1.ReasonSuspended, "stopping Flagger")
 	}
-	if err := p.ledger.Save(ctx); err != nil || canary == nil {
-		return err
+	// If a first record is lost, the next pass makes a later one, unless the patch has erased what it was made from.
+	if previous != nil || finalizing || record.Resume {
+		if err := p.ledger.Save(ctx); err != nil {
+			return err
+		}
+	}
+	if canary == nil {
+		return nil
 	}
 
 	changed, err := kube.Patch(ctx, p.Client, canary, func() {
 		canary.Spec.Suspend = true
-		controllerutil.RemoveFinalizer(canary, footprint.FlaggerFinalizer)
+		if finalizing {
+			controllerutil.RemoveFinalizer(canary, footprint.FlaggerFinalizer)
+		}
 	})
 	if changed {
 		p.ledger.Tell(ctx, v1alpha1.ReasonSuspended, "Suspended the Canary, so that Flagger leaves the application alone")
@@ -77,8 +87,9 @@ func (p *Pass) suspend(ctx context.Context) error {
 // awaitFlagger waits out a run or a finalization that began before the fence.
 func (p *Pass) awaitFlagger(ctx context.Context) (Result, error) {
 	record := p.Plan.Status.Fence
-	if record == nil {
-		return Done(), nil // Only when the fence failed, and on-timeout went past it.
+	// There is no record only when the fence failed, and on-timeout went past it.
+	if record == nil || p.options.DryRun {
+		return Done(), nil
 	}
 	pending := map[string]**metav1.Time{}
 	for proof, deadline := range map[string]**metav1.Time{runSkipped: &record.RunEndsBy, finalizationEnded: &record.FinalizationEndsBy} {
@@ -128,8 +139,10 @@ func markTerminating(ctx context.Context, p *Pass) (Result, error) {
 		return Done(), nil
 	}
 	// The phase that is about to be erased must be in the plan first.
-	if err := p.ledger.Save(ctx); err != nil {
-		return Result{}, err
+	if !ptr.Equal(p.ledger.Stored().Canary, p.Plan.Status.Canary) {
+		if err := p.ledger.Save(ctx); err != nil {
+			return Result{}, err
+		}
 	}
 	if _, err := kube.PatchStatus(ctx, p.Client, p.Canary, func() {
 		p.Canary.Status.Phase = flaggerv1.CanaryPhaseTerminating

@@ -43,7 +43,7 @@ func (p *Pass) apply(ctx context.Context, change mesh.Change) error {
 		changed, err := moveTraffic(ctx, p, route, func(route *unstructured.Unstructured) {
 			change.Object.DeepCopyInto(route)
 			p.app.Unmark(route)
-			p.app.Disown(route)
+			p.app.Keep(route)
 		})
 		if changed {
 			p.ledger.Tell(ctx, v1alpha1.ReasonRouteRestored, "%s no longer depends on Flagger", kube.Describe(route))
@@ -57,7 +57,7 @@ func (p *Pass) apply(ctx context.Context, change mesh.Change) error {
 		if existing != nil || err != nil {
 			return err
 		}
-		if err := p.beforeMove(ctx); err != nil {
+		if err := p.beforeMove(ctx, created); err != nil {
 			return err
 		}
 		if err := kube.Create(ctx, p.Client, created); err != nil {
@@ -66,7 +66,7 @@ func (p *Pass) apply(ctx context.Context, change mesh.Change) error {
 		p.ledger.Tell(ctx, v1alpha1.ReasonRouteRestored, "Created %s", kube.Describe(created))
 
 	case mesh.Delete:
-		if err := p.beforeMove(ctx); err != nil {
+		if err := p.beforeMove(ctx, route); err != nil {
 			return err
 		}
 		if err := kube.Delete(ctx, p.Client, route); err != nil {

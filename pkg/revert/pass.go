@@ -3,6 +3,8 @@ package revert
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -30,17 +33,18 @@ type Pass struct {
 	Plan   *v1alpha1.RevertPlan
 	Client client.Client
 
-	options Options
-	ledger  *ledger.Ledger
-	app     *footprint.Footprint
-	policy  policy.Policy
+	options   Options
+	ledger    *ledger.Ledger
+	app       *footprint.Footprint
+	policy    policy.Policy
+	justMoved *cache.Expiring
+	stopwatch stopwatch
 
 	// outcome is where this pass is heading. Timing out changes it on the way.
-	outcome   v1alpha1.Outcome
-	timedOut  string
-	confirmed bool
-	choice    *choice
-	size      int32
+	outcome  v1alpha1.Outcome
+	timedOut string
+	choice   *choice
+	size     int32
 }
 
 // Target returns the user's workload. It is nil if that is gone, or is a Service or a Knative Service.
@@ -51,8 +55,12 @@ func (p *Pass) Primary() workload.Workload { return p.app.Primary }
 
 func (p *Pass) now() time.Time { return p.options.Clock.Now() }
 
+// keepsCanary reports whether this is a hand-back by annotation, after which the Canary and its primary stay.
+func (p *Pass) keepsCanary() bool { return p.Canary != nil && !kube.Deleting(p.Canary) }
+
 func (p *Pass) run(ctx context.Context, loader footprint.Loader, steps []Step) (Progress, error) {
-	if err := p.begin(ctx, loader); err != nil {
+	p.stopwatch = startStopwatch(p.options, p.Plan.Status, steps)
+	if err := guarded(ctx, func() error { return p.begin(ctx, loader) }); err != nil {
 		if kube.Stale(err) {
 			return Progress{}, err
 		}
@@ -83,7 +91,9 @@ func (p *Pass) run(ctx context.Context, loader footprint.Loader, steps []Step) (
 		if p.timedOut == "" {
 			delete(p.Plan.Status.Waits, step.Name)
 		}
+		p.stopwatch.lap(step.Name)
 	}
+	p.stopwatch.finish(p.outcome, p.Plan.Status.StartedAt)
 	return Progress{Finished: true}, nil
 }
 
@@ -91,9 +101,14 @@ func (p *Pass) run(ctx context.Context, loader footprint.Loader, steps []Step) (
 func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
 	status := &p.Plan.Status
 	p.policy = policy.For(p.Canary, p.Plan, nil, p.options.Drain)
+	if status.StartedAt == nil {
+		if status.StartedAt = new(metav1.NewTime(p.now())); p.Canary != nil && kube.Deleting(p.Canary) {
+			status.StartedAt = p.Canary.DeletionTimestamp.DeepCopy()
+		}
+	}
 
 	// From here on the plan may be all that keeps the primary, so deleting it must not take effect.
-	if !kube.Deleting(p.Plan) && status.Phase != v1alpha1.PhaseDone {
+	if !kube.Deleting(p.Plan) && status.Receipt == nil {
 		if err := p.ledger.Edit(ctx, func() { controllerutil.AddFinalizer(p.Plan, v1alpha1.Finalizer) }); err != nil {
 			return err
 		}
@@ -102,16 +117,20 @@ func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
 		return err
 	}
 	p.policy = policy.For(p.Canary, p.Plan, p.app.TargetObject(), p.options.Drain)
+	if p.Canary != nil && controllerutil.ContainsFinalizer(p.Canary, metav1.FinalizerOrphanDependents) {
+		status.Orphaned = true
+	}
+	preserve := (p.policy.KeepsPrimary() || status.Orphaned) && p.app.Unsupported == "" && !p.keepsCanary()
 
+	p.recallKept()
 	if status.Receipt != nil && p.releaseStands() {
-		p.outcome = status.Receipt.Outcome
+		if p.outcome = status.Receipt.Outcome; status.Receipt.Kept && preserve {
+			p.outcome = v1alpha1.OutcomePreserved
+		}
 		return nil
 	}
 	status.Receipt = nil
 	status.Warnings = slices.Concat(p.policy.Warnings, p.app.Warnings())
-	if p.Canary != nil && controllerutil.ContainsFinalizer(p.Canary, metav1.FinalizerOrphanDependents) {
-		status.Orphaned = true
-	}
 
 	namespace, err := kube.Find(ctx, p.Client, "", p.Plan.Namespace, &corev1.Namespace{})
 	switch {
@@ -119,7 +138,7 @@ func (p *Pass) begin(ctx context.Context, loader footprint.Loader) (err error) {
 		return err
 	case namespace != nil && kube.Deleting(namespace):
 		p.outcome = v1alpha1.OutcomeTargetGone
-	case (p.policy.KeepsPrimary() || status.Orphaned) && p.app.Unsupported == "":
+	case preserve:
 		p.outcome = v1alpha1.OutcomePreserved
 	case p.app.TargetGone():
 		p.outcome = v1alpha1.OutcomeTargetGone
@@ -135,9 +154,12 @@ func (p *Pass) includes(step string) bool {
 	case step == StepRelease:
 		return true
 	case p.Plan.Status.Receipt != nil:
-		return false
-	case step == StepFence || step == StepTerminating:
+		return step == StepFence && p.Plan.Status.Receipt.Kept
+	case step == StepFence:
 		return true
+	// Flagger needs its own phase if it gets a kept Canary back.
+	case step == StepTerminating:
+		return !p.keepsCanary()
 	case p.outcome == v1alpha1.OutcomeReleased:
 		return step != StepDrain && p.app.TargetObject() != nil
 	default:
@@ -148,7 +170,11 @@ func (p *Pass) includes(step string) bool {
 // attempt runs a step and turns its error into a result. Only an error that calls for a fresh look is returned.
 func (p *Pass) attempt(ctx context.Context, step Step) (Result, error) {
 	p.ledger.Step = step.Name
-	result, err := step.Run(ctx, p)
+	var result Result
+	err := guarded(ctx, func() (err error) {
+		result, err = step.Run(ctx, p)
+		return err
+	})
 	if kube.Stale(err) {
 		return Result{}, err
 	}
@@ -156,7 +182,21 @@ func (p *Pass) attempt(ctx context.Context, step Step) (Result, error) {
 		result = p.resultOf(err)
 	}
 	log.FromContext(ctx).V(1).Info("Ran a step", "step", step.Name, "result", cmp.Or(result.state, "done"), "why", result.message)
+	if p.options.DryRun && err == nil && result.state != blocked {
+		return Done(), nil
+	}
 	return result, nil
+}
+
+// guarded turns a panic into an error, so that it blocks one plan and shows there.
+func guarded(ctx context.Context, run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error, please report it: %v", cause)
+			log.FromContext(ctx).Error(err, "Observed a panic", "stack", string(debug.Stack()))
+		}
+	}()
+	return run()
 }
 
 func (p *Pass) resultOf(err error) Result {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +21,7 @@ import (
 	"github.com/canary-revert/revert/internal/footprint"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/ledger"
+	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/mesh"
 )
@@ -47,8 +49,13 @@ type Options struct {
 	MeshLive client.Reader
 	// Recorder receives events. It may be nil.
 	Recorder record.EventRecorder
+	// Observer is told how long things took. It may be nil.
+	Observer Observer
 	// Clock tells the time.
 	Clock clock.PassiveClock
+	// DryRun is for a client that only pretends to write. What the steps wait for will then
+	// never happen, so a pass goes on as if it had, and stops only at a block.
+	DryRun bool
 }
 
 // DefaultOptions returns the defaults of the controller's flags, and the built-in providers.
@@ -70,6 +77,8 @@ type Pipeline struct {
 	options Options
 	loader  footprint.Loader
 	steps   []Step
+	// justMoved holds the UIDs of plans whose traffic has just moved. Losing it costs a write, and nothing else.
+	justMoved *cache.Expiring
 }
 
 // New returns a pipeline of the built-in steps. The client's scheme must know Canaries and RevertPlans.
@@ -80,8 +89,9 @@ func New(c client.Client, options Options) *Pipeline {
 		TrackConfigs: options.ConfigTracking, IngressAnnotationsPrefix: options.IngressAnnotationsPrefix,
 	}.WithMesh(options.Mesh, options.MeshLive)
 	return &Pipeline{
-		options: options,
-		loader:  loader,
+		options:   options,
+		loader:    loader,
+		justMoved: cache.NewExpiring(),
 		steps: []Step{
 			{StepFence, fence},
 			{StepTerminating, markTerminating},
@@ -125,26 +135,28 @@ func (pl *Pipeline) InsertBefore(name string, step Step) error {
 
 // Progress is what a pass achieved. The plan's status has the details.
 type Progress struct {
-	// Finished means that the Canary is released and the plan is gone.
+	// Finished means that the Canary is released and the plan is gone, or that the plan of a kept Canary is Done.
 	Finished bool
+	// Stale means that the pass stopped because something had changed since it was read.
+	Stale bool
 	// RetryAfter is when to make the next pass at the latest.
 	RetryAfter time.Duration
 }
 
-// Run makes one pass. Canary must be the plan's and be marked for deletion, or be nil if it has vanished.
+// Run makes one pass. Canary must be the plan's, and be deleted or have the hand-back annotation. It is nil if it has vanished.
 // Both objects are updated in place; read them afresh for each pass. A step's error is
 // reported on the plan and retried, so an error here means that not even that was possible.
 func (pl *Pipeline) Run(ctx context.Context, canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) (Progress, error) {
-	if canary != nil && (canary.UID != plan.Spec.CanaryUID || !kube.Deleting(canary)) {
-		return Progress{}, fmt.Errorf("%s is not being deleted, or is not the Canary of this plan", kube.Describe(canary))
+	if canary != nil && (canary.UID != plan.Spec.CanaryUID || !kube.Deleting(canary) && !policy.Of(canary).HandsBackAlive(plan)) {
+		return Progress{}, fmt.Errorf("%s is not being deleted or handed back, or is not the Canary of this plan", kube.Describe(canary))
 	}
 	pass := &Pass{
 		Canary: canary, Plan: plan, Client: pl.loader.Client,
-		options: pl.options, ledger: ledger.Open(pl.loader.Client, pl.options.Recorder, canary, plan),
+		options: pl.options, justMoved: pl.justMoved, ledger: ledger.Open(pl.loader.Client, pl.options.Recorder, canary, plan),
 	}
 	progress, err := pass.run(ctx, pl.loader, pl.steps)
 	if kube.Stale(err) {
-		return Progress{RetryAfter: backoff(0)}, nil
+		return Progress{Stale: true, RetryAfter: backoff(0)}, nil
 	}
 	return progress, err
 }

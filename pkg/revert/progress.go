@@ -6,11 +6,9 @@ import (
 	"maps"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/canary-revert/revert/internal/ledger"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
@@ -19,6 +17,8 @@ const (
 	minBackoff = 200 * time.Millisecond
 	maxBackoff = 30 * time.Second
 	jitter     = 0.2
+
+	endpointsGrace = 10 * time.Second
 )
 
 // backoff is the delay after a wait that has lasted so long. Waiting as long again doubles each
@@ -40,6 +40,10 @@ func (p *Pass) overdue(step string) bool { return p.waited(step) >= p.policy.Tim
 
 // stopAt ends a pass at an unfinished step: it stores why, and says when to come back.
 func (p *Pass) stopAt(ctx context.Context, step string, result Result) (Progress, error) {
+	// Endpoints usually follow within moments, and wake the next pass. Only a longer wait is worth a write.
+	if _, recent := p.justMoved.Get(p.Plan.UID); recent && result.reason == v1alpha1.ReasonEndpointsNotMoved && p.Plan.Status.Phase == v1alpha1.PhaseReverting {
+		return Progress{RetryAfter: endpointsGrace}, p.ledger.Record(ctx)
+	}
 	p.trackWait(step, result)
 
 	phase, message := v1alpha1.PhaseReverting, result.message
@@ -52,11 +56,12 @@ func (p *Pass) stopAt(ctx context.Context, step string, result Result) (Progress
 			message, p.policy.Timeout, v1alpha1.OnTimeoutAnnotation)
 	}
 
-	before := p.Plan.Status
-	p.setStatus(phase, step, result.reason, message)
+	before := p.ledger.Stored()
+	p.ledger.Report(p.now(), phase, step, result.reason, message)
 	if err := p.ledger.Save(ctx); err != nil {
 		return Progress{}, err
 	}
+	p.stopwatch.report()
 	switch {
 	case before.Phase == phase && before.Step == step && before.Reason == result.reason:
 	case phase == v1alpha1.PhaseBlocked:
@@ -93,28 +98,10 @@ func (p *Pass) retryAfter(step string, result Result) time.Duration {
 	return delay
 }
 
-func (p *Pass) setStatus(phase v1alpha1.Phase, step string, reason v1alpha1.Reason, message string) {
-	status := &p.Plan.Status
-	status.Phase, status.Step, status.Reason, status.Message = phase, step, reason, ledger.Printable(message)
-
-	for condition, during := range map[string]v1alpha1.Phase{
-		v1alpha1.ConditionReconciling: v1alpha1.PhaseReverting,
-		v1alpha1.ConditionStalled:     v1alpha1.PhaseBlocked,
-	} {
-		if phase != during {
-			meta.RemoveStatusCondition(&status.Conditions, condition)
-			continue
-		}
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: condition, Status: metav1.ConditionTrue, Reason: string(reason), Message: status.Message,
-			LastTransitionTime: metav1.NewTime(p.now()),
-		})
-	}
-}
-
 // givesUp applies on-timeout to a step that is not finished, and reports whether that changed the outcome.
 func (p *Pass) givesUp(step string, result Result) bool {
-	if result.state == pausing || step == StepRelease || !p.overdue(step) {
+	// Nobody waits for a kept Canary to go, so there is nothing to gain by giving up.
+	if p.keepsCanary() || result.state == pausing || step == StepRelease || !p.overdue(step) {
 		return false
 	}
 	switch {

@@ -3,7 +3,6 @@ package revert
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +18,9 @@ import (
 // release removes what Flagger made, and only then lets the Canary go: one that is
 // created a moment later must not find a primary that is about to be collected.
 func release(ctx context.Context, p *Pass) (Result, error) {
+	if p.keepsCanary() {
+		return keep(ctx, p)
+	}
 	if p.outcome == v1alpha1.OutcomePreserved {
 		// A late promotion would give its copies to the Canary again, and they would be collected.
 		if result, err := p.awaitFlagger(ctx); err != nil || !result.finished() {
@@ -39,21 +41,28 @@ func release(ctx context.Context, p *Pass) (Result, error) {
 	} else if result, err := p.removeGenerated(ctx); err != nil || !result.finished() {
 		return result, err
 	}
-	return Done(), p.finish(ctx)
+
+	if err := footprint.LetGo(ctx, p.Client, p.Canary); err != nil {
+		return Result{}, err
+	}
+	p.ledger.Tell(ctx, v1alpha1.Reason(p.outcome), farewells[p.outcome], p.Plan.Spec.Target)
+	return Done(), footprint.RemovePlan(ctx, p.Client, p.Plan)
 }
 
 // releaseStands reports whether a release that has begun goes on. The earlier steps would undo
 // its work, so they run again only if the primary is still there and turns out to be needed.
 func (p *Pass) releaseStands() bool {
-	app := p.app
-	switch outcome := p.Plan.Status.Receipt.Outcome; {
-	case app.Primary == nil || p.Plan.Status.Phase == v1alpha1.PhaseDone:
+	app, status := p.app, p.Plan.Status
+	switch {
+	case status.Receipt.Kept:
+		return !app.FlaggerRoutes()
+	case app.Primary == nil:
 		return true
-	case outcome == v1alpha1.OutcomeTargetGone:
+	case status.Receipt.Outcome == v1alpha1.OutcomeTargetGone:
 		return app.Target == nil
-	case outcome == v1alpha1.OutcomeHandedBack:
+	case status.Receipt.Outcome == v1alpha1.OutcomeHandedBack:
 		return app.Target != nil && (app.Target.ReadyPods() > 0 || !app.PrimaryServes()) &&
-			(app.Apex == nil || !app.Pods.NamesPrimary(app.Apex.Spec.Selector))
+			app.Primary.Size() <= status.PrimaryPeak && !app.FlaggerRoutes()
 	default:
 		return true
 	}
@@ -61,25 +70,21 @@ func (p *Pass) releaseStands() bool {
 
 // commit stores the outcome before anything is removed, since what it was decided from will be gone.
 func (p *Pass) commit(ctx context.Context) error {
-	if err := p.confirm(ctx); err != nil || p.Plan.Status.Receipt != nil {
-		return err
+	// Removing the primary checks its version. If that has changed, releaseStands looks again.
+	var primary []client.Object
+	if p.app.Primary != nil {
+		primary = append(primary, p.app.Primary.Object())
 	}
-	receipt := &v1alpha1.Receipt{At: metav1.NewTime(p.now()), Outcome: p.outcome, Preserved: p.app.Unowned()}
-	if restoration := p.Plan.Status.Restoration; restoration != nil {
-		receipt.SetAside, receipt.Cloned = restoration.SetAside, restoration.Cloned
-	}
-	if p.outcome == v1alpha1.OutcomePreserved {
-		owned, err := p.app.Owned(ctx)
-		if err != nil {
-			return err
-		}
-		for _, obj := range owned {
-			receipt.Preserved = append(receipt.Preserved, kube.Describe(obj))
-		}
+	if p.Plan.Status.Receipt != nil {
+		return p.app.Confirm(ctx, primary...)
 	}
 
+	receipt, err := p.leaveReceipt(ctx, primary...)
+	if err != nil {
+		return err
+	}
 	p.Plan.Status.Receipt = receipt
-	p.setStatus(v1alpha1.PhaseReverting, StepRelease, v1alpha1.Reason(p.outcome), "releasing the Canary")
+	p.ledger.Report(p.now(), v1alpha1.PhaseReverting, StepRelease, v1alpha1.Reason(p.outcome), "releasing the Canary")
 	if err := p.ledger.Save(ctx); err != nil {
 		return err
 	}
@@ -89,29 +94,51 @@ func (p *Pass) commit(ctx context.Context) error {
 	return nil
 }
 
-// handOverTarget lifts the hold and leaves the receipt.
+// leaveReceipt confirms all that the outcome was decided from, but for the excepted objects, and notes it on the target.
+func (p *Pass) leaveReceipt(ctx context.Context, excepted ...client.Object) (*v1alpha1.Receipt, error) {
+	receipt := &v1alpha1.Receipt{
+		At: metav1.NewTime(p.now()), Outcome: p.outcome, Canary: p.Plan.Name, Kept: p.keepsCanary(), Preserved: p.app.Unowned(),
+	}
+	if restoration := p.Plan.Status.Restoration; restoration != nil {
+		receipt.SetAside, receipt.Cloned = restoration.SetAside, restoration.Cloned
+	}
+	if p.outcome == v1alpha1.OutcomePreserved {
+		owned, err := p.app.Owned(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range owned {
+			receipt.Preserved = append(receipt.Preserved, kube.Describe(obj))
+		}
+	}
+
+	if target := p.app.TargetObject(); target != nil {
+		if err := p.app.Confirm(ctx, append(excepted, target)...); err != nil {
+			return nil, err
+		}
+		encoded, _ := json.Marshal(receipt) // API types always encode.
+		if _, err := kube.Patch(ctx, p.Client, target, func() { kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(encoded)) }); err != nil {
+			return nil, err
+		}
+	}
+	return receipt, p.app.Confirm(ctx, excepted...)
+}
+
+// handOverTarget takes revert's and Flagger's last holds off the target.
 func (p *Pass) handOverTarget(ctx context.Context) error {
-	// A preserved target that was never held stays paused, as Flagger left it.
-	if p.outcome != v1alpha1.OutcomePreserved || p.Plan.Status.Hold != nil {
+	// A preserved target that was never held stays paused, as Flagger left it. A kept Canary's is the user's already.
+	status := p.Plan.Status
+	if status.Hold != nil || p.outcome != v1alpha1.OutcomePreserved && !status.Receipt.Kept {
 		if err := p.app.LiftHold(ctx); err != nil {
 			return err
 		}
 	}
-	target := p.app.TargetObject()
-	if target == nil {
+	if p.app.Direct == nil || p.outcome == v1alpha1.OutcomePreserved {
 		return nil
 	}
-	receipt, err := json.Marshal(p.Plan.Status.Receipt)
-	if err != nil {
-		return err
-	}
-	_, err = kube.Patch(ctx, p.Client, target, func() {
-		kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(receipt))
-		// Not earlier: a run of Flagger's that finds its note on a Knative Service missing crashes.
-		if p.app.Direct != nil && p.outcome != v1alpha1.OutcomePreserved {
-			p.app.Direct.Unmark(target)
-		}
-	})
+	// Not earlier: a run of Flagger's that finds its note on a Knative Service missing crashes.
+	target := p.app.Direct.Object()
+	_, err := kube.Patch(ctx, p.Client, target, func() { p.app.Direct.Unmark(target) })
 	return err
 }
 
@@ -177,22 +204,6 @@ func (p *Pass) restoreUsersObjects(ctx context.Context, going []*unstructured.Un
 		}
 	}
 	return nil
-}
-
-func (p *Pass) finish(ctx context.Context) error {
-	if p.Plan.Status.Phase != v1alpha1.PhaseDone {
-		message := fmt.Sprintf(farewells[p.outcome], p.Plan.Spec.Target)
-		p.Plan.Status.Waits = nil
-		p.setStatus(v1alpha1.PhaseDone, StepRelease, v1alpha1.Reason(p.outcome), message)
-		if err := p.ledger.Save(ctx); err != nil {
-			return err
-		}
-		p.ledger.Tell(ctx, v1alpha1.Reason(p.outcome), "%s", message)
-	}
-	if err := footprint.LetGo(ctx, p.Client, p.Canary); err != nil {
-		return err
-	}
-	return footprint.RemovePlan(ctx, p.Client, p.Plan)
 }
 
 var farewells = map[v1alpha1.Outcome]string{

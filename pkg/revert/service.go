@@ -43,7 +43,7 @@ func (p *Pass) pointApexAtTarget(ctx context.Context) error {
 			apex.Spec.Ports = router.MergePorts(apex.Spec.Ports, original.Ports)
 		}
 		app.Unmark(apex)
-		app.Disown(apex)
+		app.Keep(apex)
 	}
 	changed, err := moveTraffic(ctx, p, apex, restore)
 
@@ -77,7 +77,7 @@ func (p *Pass) unpinApex(ctx context.Context) (Result, error) {
 	if err := p.app.Live.List(ctx, &primaryPods, client.InNamespace(p.Plan.Namespace), client.MatchingLabels(pods.PrimarySelector())); err != nil {
 		return Result{}, fmt.Errorf("list the primary's pods: %w", err)
 	}
-	if slices.ContainsFunc(primaryPods.Items, func(pod corev1.Pod) bool { return !kube.Deleting(&pod) }) {
+	if !p.options.DryRun && slices.ContainsFunc(primaryPods.Items, func(pod corev1.Pod) bool { return !kube.Deleting(&pod) }) {
 		return Waiting(v1alpha1.ReasonPrimaryStopping, "the Service's own selector matches the primary's pods, which have not stopped yet"), nil
 	}
 	_, err := kube.Patch(ctx, p.Client, apex, func() { delete(apex.Spec.Selector, pods.Label) })

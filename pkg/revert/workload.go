@@ -29,7 +29,7 @@ func startTarget(ctx context.Context, p *Pass) (Result, error) {
 	target, template := p.app.Target, p.app.Target.Template()
 	if choice.template != nil {
 		// Proxies take a moment to follow the shield, and the new template stops the pods that they still use.
-		if shielded := p.Plan.Status.ShieldedAt; shielded != nil && target.ReadyPods() > 0 {
+		if shielded := p.Plan.Status.ShieldedAt; shielded != nil && target.ReadyPods() > 0 && !p.options.DryRun {
 			if end := shielded.Add(p.policy.Drain); p.now().Before(end) {
 				return Pausing(v1alpha1.ReasonDraining, fmt.Sprintf("letting the unpromoted revision's requests finish for %s", p.policy.Drain), end), nil
 			}

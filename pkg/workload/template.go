@@ -14,6 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// PromotionID is the annotation to which Flagger gives a new value, in the primary's template, at each promotion.
+const PromotionID = "flagger-id"
+
 // Invert undoes what Flagger did to the labels, annotations and pod selectors of a template when it
 // made the primary's. What cannot be told from the primary alone is taken from target. Label is the
 // key that tells the two apart; selectorLabels is Flagger's flag. RenameConfigs does the rest.
@@ -35,7 +38,7 @@ func Invert(primary *corev1.PodTemplateSpec, target Workload, label string, sele
 // withUnpromotedKeys returns promoted, but with the target's entries for keys that are no part of a revision.
 func withUnpromotedKeys(promoted, target map[string]string) map[string]string {
 	unpromoted := func(key string) bool {
-		return key == "flagger-id" || key == "kubectl.kubernetes.io/restartedAt" || strings.Contains(key, "toolkit.fluxcd.io")
+		return key == PromotionID || key == "kubectl.kubernetes.io/restartedAt" || strings.Contains(key, "toolkit.fluxcd.io")
 	}
 	merged := map[string]string{}
 	for key, value := range promoted {

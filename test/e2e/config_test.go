@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
@@ -44,7 +46,8 @@ func mount(configMap, secret string) func(*corev1.PodTemplateSpec) {
 }
 
 func (s *scenario) cloneOf(name string) string {
-	return name + "-promoted-" + string(get(s, s.Plan()).UID[:8])
+	promotion := sha256.Sum256([]byte(string(s.Canary.UID) + sample.Template(get(s, s.Primary())).Annotations["flagger-id"]))
+	return fmt.Sprintf("%s-promoted-%x", name, promotion[:4])
 }
 
 func TestUnchangedConfiguration(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"strings"
 	"testing/fstest"
 
@@ -41,8 +40,12 @@ func pack(archive, tag, program string, env []string) error {
 	if err != nil {
 		return err
 	}
+	architecture, err := architectureOf(program)
+	if err != nil {
+		return err
+	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
+		OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{Entrypoint: []string{"/program"}, User: "65532", Env: env},
 	})
 	if err != nil {
@@ -52,6 +55,19 @@ func pack(archive, tag, program string, env []string) error {
 		return err
 	}
 	return tarball.WriteToFile(archive, reference, image)
+}
+
+func architectureOf(program string) (string, error) {
+	executable, err := elf.Open(program)
+	if err != nil {
+		return "", err
+	}
+	defer executable.Close() //nolint:errcheck // It was only read.
+	architecture, known := map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}[executable.Machine]
+	if !known {
+		return "", fmt.Errorf("%s is built for %s, but only amd64 and arm64 are supported", program, executable.Machine)
+	}
+	return architecture, nil
 }
 
 func layerWith(program string) (v1.Layer, error) {
@@ -82,7 +98,6 @@ func layerWith(program string) (v1.Layer, error) {
 	if err := errors.Join(files.AddFS(contents), files.Close()); err != nil {
 		return nil, err
 	}
-	// The archive only travels to a local node, so compressing it would just take time.
 	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(layer.Bytes())), nil },
-		tarball.WithCompressionLevel(gzip.NoCompression))
+		tarball.WithCompressionLevel(gzip.BestSpeed))
 }

@@ -270,6 +270,10 @@ spec:
                       may be at work.
                     format: date-time
                     type: string
+                  resume:
+                    description: Resume is set if revert suspended a live Canary,
+                      and so must resume it when the hand-back is called off.
+                    type: boolean
                   runEndsBy:
                     description: RunEndsBy is set while a run of Flagger's may be
                       going on.
@@ -343,7 +347,7 @@ spec:
                   proved wrong.
                 type: string
               reason:
-                description: Reason and Message say why it is not.
+                description: Reason and Message say why the step is not done.
                 type: string
               receipt:
                 description: Receipt is set when the release begins.
@@ -351,12 +355,18 @@ spec:
                   at:
                     format: date-time
                     type: string
+                  canary:
+                    description: Canary names the Canary. Kept is set if it stayed,
+                      with its primary, as the hand-back annotation asks.
+                    type: string
                   cloned:
                     description: Cloned names the ConfigMaps and Secrets that were
                       made to hold the promoted configuration.
                     items:
                       type: string
                     type: array
+                  kept:
+                    type: boolean
                   outcome:
                     description: Outcome is how a hand-back ended.
                     enum:
@@ -415,8 +425,16 @@ spec:
                   pods. They are not replaced until it has drained.
                 format: date-time
                 type: string
+              startedAt:
+                format: date-time
+                type: string
               step:
                 description: Step is the first step that is not done.
+                type: string
+              stepSince:
+                description: StepSince is when that step was reached, and StartedAt
+                  when the hand-back was asked for.
+                format: date-time
                 type: string
               trafficMovedAt:
                 description: TrafficMovedAt starts the drain. It is cleared before

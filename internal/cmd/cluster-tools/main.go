@@ -1,5 +1,5 @@
-// Command cluster-tools installs the local cluster's programs, showing the progress that go test would hide.
-// With the argument kind, it installs those of the kind cluster.
+// Command cluster-tools installs the local cluster's programs. With the argument kind it installs
+// the kind cluster's, and with helm it installs Helm alone and prints its path.
 package main
 
 import (
@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/canary-revert/revert/internal/localcluster"
@@ -15,14 +15,25 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	install := localcluster.Install
-	if slices.Contains(os.Args[1:], "kind") {
-		install = localcluster.InstallKind
-	}
-	err := install(ctx, os.Stderr)
+	err := install(ctx, strings.Join(os.Args[1:], " "))
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
+	}
+}
+
+func install(ctx context.Context, what string) error {
+	switch what {
+	case "":
+		return localcluster.Install(ctx, os.Stderr)
+	case "kind":
+		return localcluster.InstallKind(ctx, os.Stderr)
+	case "helm":
+		path, err := localcluster.InstallHelm(ctx, os.Stderr)
+		fmt.Println(path)
+		return err
+	default:
+		return fmt.Errorf("cannot install %q: the choices are kind and helm", what)
 	}
 }

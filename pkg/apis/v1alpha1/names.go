@@ -15,6 +15,7 @@ const (
 	EnabledAnnotation   = Prefix + "enabled"
 	RevisionAnnotation  = Prefix + "revision"
 	PreserveAnnotation  = Prefix + "preserve"
+	HandBackAnnotation  = Prefix + "hand-back"
 	TimeoutAnnotation   = Prefix + "timeout"
 	OnTimeoutAnnotation = Prefix + "on-timeout"
 	DrainAnnotation     = Prefix + "drain"
@@ -22,6 +23,9 @@ const (
 
 // ReceiptAnnotation is left on the target. Its value is a Receipt, as JSON.
 const ReceiptAnnotation = Prefix + "handed-back"
+
+// PingAnnotation asks whether a controller looks after a plan. One that does removes it.
+const PingAnnotation = "ping." + Prefix + "sent"
 
 // StepAnnotation names, on an event, the step that sent it.
 const StepAnnotation = Prefix + "step"
@@ -63,6 +67,10 @@ const (
 	ReasonNoSafeRevision Reason = "NoSafeRevision"
 	// ReasonServiceMissing means that routes must move to a Service that does not exist.
 	ReasonServiceMissing Reason = "ServiceMissing"
+	// ReasonTargetMissing means that a Canary which is to be kept has no target.
+	ReasonTargetMissing Reason = "TargetMissing"
+	// ReasonTargetClaimed means that a Canary which is to be kept shares its target with another.
+	ReasonTargetClaimed Reason = "TargetClaimed"
 	// ReasonStepFailed means that a step met an error that is unlikely to pass by itself.
 	ReasonStepFailed Reason = "StepFailed"
 )
@@ -79,6 +87,8 @@ const (
 	ReasonUnownedObjects Reason = "UnownedObjects"
 	// ReasonOriginalTooLarge means that an original does not fit in the plan.
 	ReasonOriginalTooLarge Reason = "OriginalTooLarge"
+	// ReasonPlanRefused means that a Canary's plan cannot be created, so that its deletion would wait.
+	ReasonPlanRefused Reason = "PlanRefused"
 	// ReasonCanaryMissing means that a restored plan has found no Canary yet.
 	ReasonCanaryMissing Reason = "CanaryMissing"
 )
@@ -88,6 +98,7 @@ const (
 	ReasonGuarded          Reason = "Guarded"
 	ReasonUnguarded        Reason = "Unguarded"
 	ReasonPassedOn         Reason = "PassedOn"
+	ReasonGivenBack        Reason = "GivenBack"
 	ReasonSuspended        Reason = "Suspended"
 	ReasonTerminating      Reason = "Terminating"
 	ReasonShielded         Reason = "Shielded"

@@ -96,7 +96,7 @@ const (
 	PhaseReverting Phase = "Reverting"
 	// PhaseBlocked means that the hand-back needs help. It is still retried.
 	PhaseBlocked Phase = "Blocked"
-	// PhaseDone means that only the finalizers and the plan are left to remove.
+	// PhaseDone means that the application is handed back, and the Canary is kept. A deleted Canary's plan goes instead.
 	PhaseDone Phase = "Done"
 )
 
@@ -113,7 +113,10 @@ type RevertPlanStatus struct {
 	Phase Phase `json:"phase,omitempty"`
 	// Step is the first step that is not done.
 	Step string `json:"step,omitempty"`
-	// Reason and Message say why it is not.
+	// StepSince is when that step was reached, and StartedAt when the hand-back was asked for.
+	StepSince *metav1.MicroTime `json:"stepSince,omitempty"`
+	StartedAt *metav1.Time      `json:"startedAt,omitempty"`
+	// Reason and Message say why the step is not done.
 	Reason  Reason `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 	// +listType=map
@@ -180,6 +183,8 @@ type Fence struct {
 	RunEndsBy *metav1.Time `json:"runEndsBy,omitempty"`
 	// FinalizationEndsBy is set while Flagger's own finalizer may be at work.
 	FinalizationEndsBy *metav1.Time `json:"finalizationEndsBy,omitempty"`
+	// Resume is set if revert suspended a live Canary, and so must resume it when the hand-back is called off.
+	Resume bool `json:"resume,omitempty"`
 }
 
 // Hold records how the target's autoscaler is kept from shrinking it.
@@ -226,6 +231,9 @@ const (
 type Receipt struct {
 	At      metav1.Time `json:"at"`
 	Outcome Outcome     `json:"outcome"`
+	// Canary names the Canary. Kept is set if it stayed, with its primary, as the hand-back annotation asks.
+	Canary string `json:"canary,omitempty"`
+	Kept   bool   `json:"kept,omitempty"`
 	// SetAside names the images, fields and configuration that were not promoted, and so are not running.
 	SetAside []string `json:"setAside,omitempty"`
 	// Cloned names the ConfigMaps and Secrets that were made to hold the promoted configuration.

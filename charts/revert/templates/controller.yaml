@@ -1,0 +1,59 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "revert.metadata" (list . dict) | nindent 2 }}
+spec:
+  {{- if .Values.leaderElection.enabled }}
+  replicas: {{ .Values.leaderElection.replicaCount }}
+  {{- else }}
+  replicas: 1
+  strategy: {type: Recreate}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "revert.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "revert.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- include "revert.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "revert.selector" . | nindent 14 }}
+      containers:
+        - {{ include "revert.container" . | indent 10 | trim }}
+          args:
+            - controller
+            {{- include "revert.sharedArgs" . | trim | nindent 12 }}
+            {{- with .Values.watchLabelSelector }}
+            - {{ print "--watch-label-selector=" . | quote }}
+            {{- end }}
+            - --guard={{ .Values.guard }}
+            - --max-concurrent={{ int .Values.maxConcurrent }}
+            - --enable-leader-election={{ .Values.leaderElection.enabled }}
+            - --log-level={{ .Values.logLevel }}
+            - --log-encoding={{ .Values.logEncoding }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 9440}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+            periodSeconds: 5
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "revert.metadata" (list . dict) | nindent 2 }}
+spec:
+  minAvailable: {{ .Values.podDisruptionBudget.minAvailable }}
+  selector:
+    matchLabels: {{- include "revert.selector" . | nindent 6 }}
+{{- end }}

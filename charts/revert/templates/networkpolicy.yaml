@@ -1,0 +1,20 @@
+{{- if .Values.networkPolicy.enabled -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "revert.metadata" (list . dict) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "revert.labels" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from: {{ toJson .Values.networkPolicy.metricsFrom }}
+      ports: [{port: metrics}]
+    - ports: [{port: health}]
+  egress:
+    - to: {{ toJson .Values.networkPolicy.apiServerTo }}
+      ports:
+        {{- range .Values.networkPolicy.apiServerPorts }}
+        - port: {{ int . }}
+        {{- end }}
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+{{- end }}

@@ -1,0 +1,99 @@
+image:
+  repository: ghcr.io/canary-revert/revert
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+fullnameOverride: ""
+
+# Give these the same values as Flagger's chart.
+meshProvider: istio
+selectorLabels: app,name,app.kubernetes.io/name
+ingressAnnotationsPrefix: nginx.ingress.kubernetes.io
+configTracking:
+  # false leaves revert with no access to Secrets or ConfigMaps.
+  enabled: true
+controlplane:
+  kubeconfig:
+    # A Secret with a kubeconfig for the cluster that holds the routes, if that is another one.
+    secretName: ""
+    key: kubeconfig
+
+# The providers that Canaries name in spec.provider, without their versions. revert may touch only their routes and meshProvider's.
+providers: []
+
+# Look after one namespace only, with a Role in place of the ClusterRole.
+namespace: ""
+# Look after Canaries with these labels only. Releases that share a fleet need selectors that do not overlap.
+watchLabelSelector: ""
+# all, or opt-in: only Canaries with canary-revert.io/enabled=true.
+guard: all
+drain: 5s
+autoscalerSettle: 60s
+# Most hand-backs that run both copies at once. 0 is no cap.
+maxConcurrent: 0
+logLevel: info
+logEncoding: json
+
+leaderElection:
+  enabled: true
+  replicaCount: 2
+
+uninstall:
+  # Before helm uninstall removes the controller, a Job finishes the active hand-backs and unguards every Canary.
+  unguard: true
+  # Keep it below Helm's own --timeout, which defaults to 300 s.
+  timeoutSeconds: 240
+
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podDisruptionBudget:
+  enabled: false
+  minAvailable: 1
+
+networkPolicy:
+  enabled: false
+  # Who may scrape the metrics. Empty means anyone.
+  metricsFrom: []
+  # Where the API server is. Empty means anywhere, on these ports. DNS is always allowed.
+  apiServerTo: []
+  apiServerPorts: [443, 6443]
+
+# These three need the Prometheus Operator's CRDs.
+podMonitor:
+  enabled: false
+  interval: 30s
+  additionalLabels: {}
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  additionalLabels: {}
+prometheusRule:
+  enabled: false
+  additionalLabels: {}
+dashboard:
+  # A ConfigMap for Grafana's dashboard sidecar.
+  enabled: false
+  additionalLabels: {grafana_dashboard: "1"}

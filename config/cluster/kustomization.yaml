@@ -1,0 +1,4 @@
+# revert for every namespace and every provider. make generate renders rbac.yaml and controller.yaml from the chart.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../crd, namespace.yaml, rbac.yaml, controller.yaml]

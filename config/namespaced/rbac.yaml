@@ -1,0 +1,88 @@
+---
+# Source: revert/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "revert"
+  namespace: "revert-system"
+  labels:
+    app.kubernetes.io/name: revert
+    app.kubernetes.io/instance: "revert"
+---
+# Source: revert/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "revert"
+  namespace: "revert-system"
+  labels:
+    app.kubernetes.io/name: revert
+    app.kubernetes.io/instance: "revert"
+rules:
+  - {apiGroups: [canary-revert.io], resources: [revertplans], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [canary-revert.io], resources: [revertplans/status], verbs: [patch]}
+  - {apiGroups: [flagger.app], resources: [canaries], verbs: [get, list, watch, patch]}
+  - {apiGroups: [flagger.app], resources: [canaries/status], verbs: [patch]}
+  - {apiGroups: [flagger.app], resources: [canaries/finalizers], verbs: [update]}
+  - {apiGroups: [apps], resources: [deployments, daemonsets], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, create, patch, delete]}
+  - {apiGroups: [apisix.apache.org], resources: [apisixroutes], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [appmesh.k8s.aws], resources: [virtualnodes, virtualrouters, virtualservices], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [projectcontour.io], resources: [httpproxies], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [gateway.solo.io], resources: [routetables], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [gloo.solo.io], resources: [upstreams], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [networking.istio.io], resources: [virtualservices], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [networking.istio.io], resources: [destinationrules], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [serving.knative.dev], resources: [services], verbs: [get, list, watch, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [split.smi-spec.io], resources: [trafficsplits], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [traefik.io], resources: [traefikservices], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [traefik.containo.us], resources: [traefikservices], verbs: [get, list, watch, patch, delete]}
+---
+# Source: revert/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: revert-election
+  namespace: "revert-system"
+  labels:
+    app.kubernetes.io/name: revert
+    app.kubernetes.io/instance: "revert"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+# Source: revert/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "revert"
+  namespace: "revert-system"
+  labels:
+    app.kubernetes.io/name: revert
+    app.kubernetes.io/instance: "revert"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "revert"}
+subjects:
+  - {kind: ServiceAccount, name: "revert", namespace: "revert-system"}
+---
+# Source: revert/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: revert-election
+  namespace: "revert-system"
+  labels:
+    app.kubernetes.io/name: revert
+    app.kubernetes.io/instance: "revert"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: revert-election}
+subjects:
+  - {kind: ServiceAccount, name: "revert", namespace: "revert-system"}

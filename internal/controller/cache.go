@@ -1,0 +1,65 @@
+package controller
+
+import (
+	"context"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// trim drops from an object, before it is cached, the bulky parts that no step reads.
+func trim(item any) (any, error) {
+	obj, isObject := item.(client.Object)
+	if !isObject {
+		return item, nil
+	}
+	if obj.GetManagedFields() != nil {
+		obj.SetManagedFields(nil)
+	}
+	switch obj := obj.(type) {
+	case *discoveryv1.EndpointSlice:
+		return trimSlice(obj), nil
+	case *appsv1.Deployment, *appsv1.DaemonSet, *autoscalingv2.HorizontalPodAutoscaler, *flaggerv1.Canary:
+		// The key stays: a patch that seemed to empty the annotations would remove it.
+		if annotations := obj.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
+			annotations[corev1.LastAppliedConfigAnnotation] = ""
+		}
+	}
+	return obj, nil
+}
+
+// trimSlice keeps what kube.ReadyPods reads, so that the cluster's pods cost next to no memory.
+func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
+	trimmed := &discoveryv1.EndpointSlice{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: slice.Namespace, Name: slice.Name, ResourceVersion: slice.ResourceVersion,
+			Labels: map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]},
+		},
+		Endpoints: make([]discoveryv1.Endpoint, 0, len(slice.Endpoints)),
+	}
+	for _, endpoint := range slice.Endpoints {
+		if endpoint.TargetRef != nil {
+			trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{
+				TargetRef: &corev1.ObjectReference{UID: endpoint.TargetRef.UID}, Conditions: discoveryv1.EndpointConditions{Ready: endpoint.Conditions.Ready},
+			})
+		}
+	}
+	return trimmed
+}
+
+// slicesByService is a cached client that finds a Service's EndpointSlices by an index. The
+// label alone has the cache scan the whole namespace, twice in every pass of every hand-back.
+type slicesByService struct{ client.Client }
+
+func (c slicesByService) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if _, isSlices := list.(*discoveryv1.EndpointSliceList); isSlices {
+		service, _ := new(client.ListOptions).ApplyOptions(options).LabelSelector.RequiresExactMatch(discoveryv1.LabelServiceName)
+		options = append(options, client.MatchingFields{byService: service})
+	}
+	return c.Client.List(ctx, list, options...)
+}
