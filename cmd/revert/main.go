@@ -2,44 +2,72 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // The auth providers that kubectl has. Exec plugins need no import.
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/canary-revert/revert/internal/cli"
 	"github.com/canary-revert/revert/internal/ledger"
 )
 
 const (
-	exitError = 1
-	exitUsage = 2
+	exitError    = 1
+	exitUsage    = 2
+	exitBlocked  = 3
+	exitTimedOut = 4
 )
 
 // runError is an error from doing what was asked. Any other is about the command line.
 type runError struct{ error }
 
+func (e runError) Unwrap() error { return e.error }
+
 func main() {
-	command, err := newRootCommand().ExecuteContextC(signals.SetupSignalHandler())
-	if err == nil {
-		return
-	}
-	fmt.Fprintln(os.Stderr, "error:", ledger.Printable(err.Error()))
-	if errors.As(err, &runError{}) {
-		os.Exit(exitError)
-	}
-	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", command.CommandPath())
-	os.Exit(exitUsage)
+	os.Exit(execute(signals.SetupSignalHandler(), newRootCommand(os.Args[0])))
 }
 
-func newRootCommand() *cobra.Command {
+func execute(ctx context.Context, root *cobra.Command) (exitCode int) {
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	root.PrintErrln("error:", ledger.Printable(err.Error()))
+	switch {
+	case errors.Is(err, cli.ErrBlocked):
+		return exitBlocked
+	case errors.Is(err, cli.ErrTimedOut):
+		return exitTimedOut
+	case errors.As(err, &runError{}) && !errors.As(err, &cli.UsageError{}):
+		return exitError
+	}
+	root.PrintErrf("Run '%s --help' for usage.\n", command.CommandPath())
+	return exitUsage
+}
+
+func newRootCommand(invokedAs string) *cobra.Command {
+	program := "revert"
+	if strings.HasPrefix(filepath.Base(invokedAs), "kubectl-") {
+		program = "kubectl revert"
+	}
 	root := &cobra.Command{
-		Use:           "revert",
-		Short:         "Hand a deleted Flagger Canary's application back, without dropping a request",
+		Use:   "revert",
+		Short: "Hand a deleted Flagger Canary's application back, without dropping a request",
+		Long: "Hand a deleted Flagger Canary's application back, without dropping a request.\n\n" +
+			fmt.Sprintf("Exit codes: 0 done, %d error, %d usage, %d blocked, %d still running at --timeout.", exitError, exitUsage, exitBlocked, exitTimedOut),
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: program},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newControllerCommand())
+	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newUnguardCommand(), newControllerCommand(), newVersionCommand())
+	for _, command := range root.Commands() {
+		command.Example = strings.ReplaceAll(command.Example, "  revert ", "  "+program+" ")
+	}
 	return root
 }

@@ -28,7 +28,7 @@ func TestBadCommandLinesNameTheCause(t *testing.T) {
 		{"--log-encoding=xml", "json or console", true},
 		{"--guard=all", missing, false},
 	} {
-		root := newRootCommand()
+		root := newRootCommand("revert")
 		root.SetOut(io.Discard)
 		root.SetArgs([]string{"controller", "--kubeconfig", missing, c.flag})
 		err := root.Execute()

@@ -95,7 +95,9 @@ func (r *reconciler) reconcile(ctx context.Context, key client.ObjectKey) (retry
 		return r.withoutCanary(ctx, plan, canary)
 	case !kube.Deleting(canary):
 		return r.alive(ctx, canary, plan)
-	case plan == nil && !controllerutil.ContainsFinalizer(canary, v1alpha1.Finalizer):
+	// A command also takes on a deletion that is stuck under Flagger's finalizer.
+	case plan == nil && !controllerutil.ContainsFinalizer(canary, v1alpha1.Finalizer) &&
+		(!r.local || !controllerutil.ContainsFinalizer(canary, footprint.FlaggerFinalizer)):
 		r.queue.leave(key)
 		return 0, nil // It was never guarded, or is released and waits for someone else's finalizer.
 	}

@@ -1,6 +1,8 @@
 package mesh
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -13,6 +15,11 @@ func (ingressCopy) Objects(app App) []Ref {
 		return nil
 	}
 	return []Ref{{Kind: schema.GroupVersionKind{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"}, Name: app.Ingress + "-canary"}}
+}
+
+// Claims leaves alone an Ingress of another application, at which an edited ingressRef could aim.
+func (i ingressCopy) Claims(app App, obj *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(i.Backends(app, obj), func(service string) bool { return service == app.Apex || app.Generated(service) })
 }
 
 func (ingressCopy) Backends(_ App, obj *unstructured.Unstructured) []string {

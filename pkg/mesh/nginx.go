@@ -12,8 +12,8 @@ import (
 type nginx struct{ ingressCopy }
 
 // Claims tells its copy from Skipper's, which has the same name.
-func (nginx) Claims(_ App, obj *unstructured.Unstructured) bool {
-	return annotationsOf(obj)[skipperWeights] == nil
+func (n nginx) Claims(app App, obj *unstructured.Unstructured) bool {
+	return annotationsOf(obj)[skipperWeights] == nil && n.ingressCopy.Claims(app, obj)
 }
 
 func (n nginx) Shield(app App, obj *unstructured.Unstructured) {

@@ -3,6 +3,7 @@ package revert
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,8 +46,13 @@ func release(ctx context.Context, p *Pass) (Result, error) {
 	if err := footprint.LetGo(ctx, p.Client, p.Canary); err != nil {
 		return Result{}, err
 	}
-	p.ledger.Tell(ctx, v1alpha1.Reason(p.outcome), farewells[p.outcome], p.Plan.Spec.Target)
-	return Done(), footprint.RemovePlan(ctx, p.Client, p.Plan)
+	if err := footprint.RemovePlan(ctx, p.Client, p.Plan); err != nil {
+		return Result{}, err
+	}
+	// Only the caller's copy is left to say so.
+	p.ledger.Report(p.now(), v1alpha1.PhaseDone, StepRelease, v1alpha1.Reason(p.outcome), fmt.Sprintf(farewells[p.outcome], p.Plan.Spec.Target))
+	p.ledger.Tell(ctx, p.Plan.Status.Reason, "%s", p.Plan.Status.Message)
+	return Done(), nil
 }
 
 // releaseStands reports whether a release that has begun goes on. The earlier steps would undo

@@ -21,24 +21,32 @@ const startGrace = 30 * time.Second
 
 // Diagnose quotes why w's pods are not available, or returns "" if they just need time.
 func Diagnose(ctx context.Context, live client.Reader, w Workload) (string, error) {
+	return firstCause(ctx, live, w, failure, func(pod *corev1.Pod) string {
+		if pod.Status.Phase == corev1.PodRunning && !ready(pod) {
+			return "it runs but is not ready"
+		}
+		return ""
+	})
+}
+
+// Failing is Diagnose for what the cluster reports against w's pods. A pod that is only slow does not count.
+func Failing(ctx context.Context, live client.Reader, w Workload) (string, error) {
+	return firstCause(ctx, live, w, failure)
+}
+
+func firstCause(ctx context.Context, live client.Reader, w Workload, causes ...func(*corev1.Pod) string) (string, error) {
 	if obstacle, err := w.obstacle(ctx, live); obstacle != "" || err != nil {
 		return obstacle, err
 	}
 	pods, err := podsOf(ctx, live, w)
-	if err != nil {
-		return "", err
-	}
-	for _, pod := range pods {
-		if cause := failure(pod); cause != "" {
-			return fmt.Sprintf("pod %s: %s", pod.Name, cause), nil
+	for _, causeOf := range causes {
+		for _, pod := range pods {
+			if cause := causeOf(pod); cause != "" {
+				return fmt.Sprintf("pod %s: %s", pod.Name, cause), nil
+			}
 		}
 	}
-	for _, pod := range pods {
-		if pod.Status.Phase == corev1.PodRunning && !ready(pod) {
-			return fmt.Sprintf("pod %s runs but is not ready", pod.Name), nil
-		}
-	}
-	return "", nil
+	return "", err
 }
 
 // Fallback returns the template of the pods that still serve while w's own rollout is stuck.

@@ -66,8 +66,7 @@ func TestUnchangedConfiguration(t *testing.T) {
 
 func TestRejectedConfigMap(t *testing.T) {
 	s := deploy(t, configured, failingAnalysis)
-	update(s, s.configMap("settings"), func(settings *corev1.ConfigMap) { settings.Data["colour"] = "red" })
-	s.awaitPhase(flaggerv1.CanaryPhaseFailed)
+	s.rejectConfigMap()
 	clone := s.cloneOf("settings")
 
 	s.deleteCanary()
@@ -109,7 +108,13 @@ func TestChangedSecret(t *testing.T) {
 
 // addSibling deploys a second application in the same namespace, made like the first.
 func (s *scenario) addSibling(name string) *scenario {
-	sibling := &scenario{t: s.t, App: sample.New(s.Client, s.Namespace)}
+	sibling := s.addUnguardedSibling(name)
+	sibling.awaitGuarded()
+	return sibling
+}
+
+func (s *scenario) addUnguardedSibling(name string) *scenario {
+	sibling := &scenario{t: s.t, cluster: s.cluster, App: sample.New(s.Client, s.Namespace)}
 	labels := map[string]string{"app": name}
 	target := &appsv1.Deployment{ObjectMeta: s.Meta(name), Spec: *s.deployment().Spec.DeepCopy()}
 	target.Spec.Selector, target.Spec.Template.Labels = &metav1.LabelSelector{MatchLabels: labels}, labels
@@ -119,7 +124,6 @@ func (s *scenario) addSibling(name string) *scenario {
 	s.create(sibling.Target)
 	s.create(sibling.Canary)
 	sibling.awaitPhase(flaggerv1.CanaryPhaseInitialized)
-	sibling.awaitGuarded()
 	return sibling
 }
 

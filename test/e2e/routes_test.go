@@ -7,7 +7,6 @@ import (
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
-	istiov1beta1 "github.com/fluxcd/flagger/pkg/apis/istio/v1beta1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -23,9 +22,7 @@ import (
 )
 
 func TestIstioTrafficPolicy(t *testing.T) {
-	s := deploy(t, through("istio"), func(s *scenario) {
-		s.Canary.Spec.Service.TrafficPolicy = &istiov1beta1.TrafficPolicy{TLS: &istiov1beta1.TLSSettings{Mode: "ISTIO_MUTUAL"}}
-	})
+	s := deploy(t, through("istio"), mutualTLS)
 	s.deleteCanary(foreground)
 	s.requireClean()
 
@@ -87,13 +84,17 @@ func TestProviderIsDetected(t *testing.T) {
 	s.requireRouteLeadsToApex()
 }
 
-func TestUnsupportedTargetBlocks(t *testing.T) {
-	s := deploy(t)
+// aimAtAnotherService makes the target unsupported. Flagger's CRD allows no other kind, but this pair is one that Flagger cannot route either.
+func (s *scenario) aimAtAnotherService() {
 	s.suspend()
-	// Flagger's CRD allows no other kind, but this pair is one that Flagger cannot route either.
 	update(s, s.Canary, func(canary *flaggerv1.Canary) {
 		canary.Spec.TargetRef, canary.Spec.Service.Name = flaggerv1.LocalObjectReference{APIVersion: "v1", Kind: "Service", Name: "other"}, sample.Name
 	})
+}
+
+func TestUnsupportedTargetBlocks(t *testing.T) {
+	s := deploy(t)
+	s.aimAtAnotherService()
 	s.deleteCanary()
 	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonUnsupported), "cannot hand back a Service target")
 	s.requirePrimaryServes()
@@ -164,7 +165,7 @@ func TestRoutesInAnotherCluster(t *testing.T) {
 			mesh := &scenario{t: t, App: sample.New(cluster.Client, s.Namespace)}
 			mesh.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}})
 			route := s.route()
-			s.Client, s.routes, s.provider.pointers = apps.Client, nil, nil
+			s.cluster, s.Client, s.routes, s.provider.pointers = apps, apps.Client, nil, nil
 			s.must(s.Deploy(t.Context()))
 			s.awaitGuarded()
 			s.shiftTraffic()

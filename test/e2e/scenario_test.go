@@ -30,6 +30,7 @@ import (
 type scenario struct {
 	*sample.App
 	t        *testing.T
+	cluster  *localcluster.Cluster
 	provider provider
 	// routes are watched by the observer, and routed is what it last saw in them.
 	routes     []observer.Route
@@ -49,8 +50,13 @@ var (
 // describe runs the test in parallel with the others, and describes its application.
 func describe(t *testing.T, options ...option) *scenario {
 	t.Parallel()
+	return describeOn(t, cluster, options...)
+}
+
+// describeOn is describe for a test that has a cluster to itself.
+func describeOn(t *testing.T, cluster *localcluster.Cluster, options ...option) *scenario {
 	name := notInNamespace.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
-	s := &scenario{t: t, App: sample.New(cluster.Client, fmt.Sprintf("%.55s-%d", name, namespaces.Add(1)))}
+	s := &scenario{t: t, cluster: cluster, App: sample.New(cluster.Client, fmt.Sprintf("%.55s-%d", name, namespaces.Add(1)))}
 	for _, option := range options {
 		option(s)
 	}
@@ -84,13 +90,13 @@ func (s *scenario) cleanUp() {
 	// Flagger would go on running a Canary that a test leaves behind, and a real node has room for few pods.
 	// Deleting the namespace would do the same, but costs the API server a request for every kind it has.
 	for _, kind := range []client.Object{&flaggerv1.Canary{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}} {
-		assert.NoError(s.t, s.Client.DeleteAllOf(ctx, kind, client.InNamespace(s.Namespace)))
+		assert.NoError(s.t, client.IgnoreNotFound(s.Client.DeleteAllOf(ctx, kind, client.InNamespace(s.Namespace))))
 	}
 }
 
 func (s *scenario) kubectl(ctx context.Context, args ...string) (string, error) {
-	out, err := exec.CommandContext(ctx, cluster.Kubectl(), append([]string{
-		"--kubeconfig", cluster.Kubeconfig, "--cache-dir", cluster.Kubeconfig + ".cache", "--namespace", s.Namespace,
+	out, err := exec.CommandContext(ctx, s.cluster.Kubectl(), append([]string{
+		"--kubeconfig", s.cluster.Kubeconfig, "--cache-dir", s.cluster.Kubeconfig + ".cache", "--namespace", s.Namespace,
 	}, args...)...).CombinedOutput()
 	return string(out), err
 }
@@ -283,7 +289,7 @@ func (s *scenario) startController(args ...string) *localcluster.Controller {
 
 func (s *scenario) startProgram(program string, args ...string) *localcluster.Controller {
 	s.t.Helper()
-	controller, err := cluster.StartController(s.t.Context(), fmt.Sprintf("revert-%s-%d", s.Namespace, namespaces.Add(1)), program,
+	controller, err := s.cluster.StartController(s.t.Context(), fmt.Sprintf("revert-%s-%d", s.Namespace, namespaces.Add(1)), program,
 		append([]string{"--namespace", s.Namespace, "--watch-label-selector", ownLabel}, args...)...)
 	s.must(err)
 	s.t.Cleanup(func() {

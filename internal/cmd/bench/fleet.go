@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/footprint"
@@ -172,7 +174,11 @@ func await[T client.Object](ctx context.Context, f fleet, list client.ObjectList
 		return err
 	}
 	_ = meta.EachListItem(list, func(item runtime.Object) error { see(item, false); return nil }) // It is a list.
-	changes, err := c.Watch(ctx, list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})
+	changes, err := watchtools.NewRetryWatcherWithContext(ctx, list.GetResourceVersion(), &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+			return c.Watch(ctx, list, &client.ListOptions{Raw: &raw})
+		},
+	})
 	if err != nil {
 		return err
 	}

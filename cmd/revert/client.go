@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/canary-revert/revert/internal/cli"
+)
+
+// clientCommand is what plan, run, status and unguard share: kubectl's flags, and a way to name Canaries.
+type clientCommand struct {
+	selection *cli.Selection
+	// explicit is for a command that writes, and so never means all Canaries by default.
+	explicit bool
+	validate func() error
+	run      func(context.Context, *cli.Session) error
+
+	kubeconfig *genericclioptions.ConfigFlags
+	pipeline   pipelineFlags
+	output     string
+}
+
+func (c *clientCommand) attach(command *cobra.Command) *cobra.Command {
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&c.selection.Selector, "selector", "l", "", "Only Canaries with these labels")
+	flags.BoolVarP(&c.selection.AllNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	if c.explicit {
+		flags.BoolVar(&c.selection.All, "all", false, "Every Canary in the namespace")
+	}
+	bindOutput(command, &c.output)
+	c.pipeline.bind(flags)
+	c.kubeconfig = genericclioptions.NewConfigFlags(true)
+	c.kubeconfig.AddFlags(flags)
+
+	command.ValidArgsFunction = c.completeNames
+	_ = command.RegisterFlagCompletionFunc("context", c.completeContexts) // The flag exists.
+	_ = command.RegisterFlagCompletionFunc("namespace", c.completeNamespaces)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		c.selection.Names = names
+		if err := cmp.Or(c.selection.Validate(c.explicit), validateOutput(c.output), c.pipeline.validate(), c.validate()); err != nil {
+			return err
+		}
+		session, err := c.connect(command)
+		if err == nil {
+			err = c.run(command.Context(), session)
+		}
+		if err != nil {
+			return runError{err}
+		}
+		return nil
+	}
+	return command
+}
+
+func (c *clientCommand) connect(command *cobra.Command) (*cli.Session, error) {
+	// The libraries would log what the returned error says once, in one line.
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	mesh, err := c.pipeline.meshConfig()
+	if err != nil {
+		return nil, err
+	}
+	return cli.Connect(cli.Options{
+		IOStreams: genericiooptions.IOStreams{In: command.InOrStdin(), Out: command.OutOrStdout(), ErrOut: command.ErrOrStderr()},
+		Program:   command.Root().DisplayName(), Kubeconfig: c.kubeconfig, MeshConfig: mesh, Pipeline: c.pipeline.Options, Output: c.output,
+	})
+}
+
+// complete offers what list finds in the cluster. A shell has no use for an error.
+func (c *clientCommand) complete(command *cobra.Command, typed string, list func(*cli.Session, context.Context) ([]string, error)) ([]string, cobra.ShellCompDirective) {
+	var offers []string
+	if session, err := c.connect(command); err == nil {
+		offers, _ = list(session, command.Context())
+	}
+	return slices.DeleteFunc(offers, func(offer string) bool { return !strings.HasPrefix(offer, typed) }), cobra.ShellCompDirectiveNoFileComp
+}
+
+func (c *clientCommand) completeNames(command *cobra.Command, given []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names, directive := c.complete(command, typed, (*cli.Session).Names)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), directive
+}
+
+func (c *clientCommand) completeNamespaces(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return c.complete(command, typed, (*cli.Session).Namespaces)
+}
+
+func (c *clientCommand) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	config, _ := c.kubeconfig.ToRawKubeConfigLoader().RawConfig()
+	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+}
+
+func bindOutput(command *cobra.Command, output *string) {
+	command.Flags().StringVarP(output, "output", "o", "", "Print the result as json or yaml")
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+}
+
+func validateOutput(output string) error {
+	if output != "" && output != "json" && output != "yaml" {
+		return fmt.Errorf("--output is %q, but takes json or yaml", output)
+	}
+	return nil
+}

@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/revert"
+	"github.com/canary-revert/revert/pkg/workload"
+)
+
+const (
+	pollInterval = 500 * time.Millisecond
+	// A controller that has not answered within pingPatience counts as absent. If it was only slow, both
+	// do the work, which every write's version check makes safe. It is asked again after pingInterval.
+	pingPatience = 10 * time.Second
+	pingInterval = 30 * time.Second
+	// blockPatience outlasts a block that an annotation has just answered.
+	blockPatience = 5 * time.Second
+	// outagePatience is how long the API server may keep failing.
+	outagePatience = time.Minute
+	parallelWaits  = 64
+)
+
+// follower sees hand-backs to their end.
+type follower struct {
+	*Session
+	progress *progress
+	// works has it do the controller's job where none answers. Patient has it wait for a block to be resolved.
+	works, patient bool
+	// unattended holds the shares of the fleet for which no controller has answered. With alone set, none can.
+	unattended sync.Map
+	alone      bool
+	told       sync.Once
+}
+
+// trail is one hand-back that is being followed.
+type trail struct {
+	*follower
+	subject
+	// local is set once the passes are made here, and pinged is when a controller was last asked for.
+	local  bool
+	pinged time.Time
+}
+
+// followAll returns the subjects as they are when each has ended, or at the timeout.
+func (f *follower) followAll(ctx context.Context, subjects []subject) ([]subject, error) {
+	return inParallel(ctx, parallelWaits, subjects, func(ctx context.Context, found subject) (subject, error) {
+		if !found.active() {
+			return found, nil
+		}
+		t := &trail{follower: f, subject: found}
+		err := t.follow(ctx)
+		if f.progress.end(t.status()); timedOut(ctx) {
+			err = nil
+		}
+		return t.subject, err
+	})
+}
+
+// follow returns once the hand-back has ended, or is blocked.
+func (t *trail) follow(ctx context.Context) error {
+	before := t.subject
+	unblocked := time.Now()
+	err := t.until(ctx, func() bool {
+		status := t.status()
+		if status.Phase != v1alpha1.PhaseBlocked {
+			unblocked = time.Now()
+		}
+		if t.active() {
+			t.progress.update(status)
+		}
+		return !t.active() || !t.patient && time.Since(unblocked) > blockPatience && time.Since(t.pinged) > blockPatience
+	})
+	if err != nil || t.plan != nil {
+		return err
+	}
+	return t.collectReceipt(ctx, before)
+}
+
+// until polls the subject until it is as wanted, and makes the passes itself if nobody else does.
+func (t *trail) until(ctx context.Context, wanted func() bool) error {
+	return poll(ctx, func() (bool, error) {
+		if err := t.refresh(ctx); err != nil {
+			return false, err
+		}
+		if wanted() {
+			return true, nil
+		}
+		if t.works && !t.local && time.Since(t.pinged) > pingInterval {
+			return false, t.findWorker(ctx)
+		}
+		if !t.local {
+			return false, nil
+		}
+		_, err := t.engine.Pass(ctx, t.key)
+		return false, err
+	})
+}
+
+func (t *trail) refresh(ctx context.Context) error {
+	found, err := t.read(ctx, t.key)
+	if err == nil {
+		t.subject = found
+	}
+	return err
+}
+
+// poll rides out conflicts, and an outage of the API server that is short.
+func poll(ctx context.Context, attempt func() (done bool, err error)) error {
+	for healthy := time.Now(); ; {
+		switch done, err := attempt(); {
+		case err == nil && done:
+			return nil
+		case err == nil:
+			healthy = time.Now()
+		case ctx.Err() == nil && (!kube.Stale(err) && !kube.Transient(err) || time.Since(healthy) > outagePatience):
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// findWorker asks whether a controller looks after the subject. No Lease could tell: it may be hidden, or for another share.
+func (t *trail) findWorker(ctx context.Context) error {
+	share := t.key.Namespace
+	if t.plan != nil {
+		share += "/" + t.plan.Spec.GuardedBy
+	}
+	if _, known := t.unattended.Load(share); !known && !t.alone {
+		answered, err := t.ping(ctx)
+		if t.pinged = time.Now(); err != nil || answered {
+			return err
+		}
+		t.unattended.Store(share, true)
+	}
+	t.local = true
+	t.told.Do(func() {
+		t.progress.say(text("No controller is running, so this command does the work. If it is interrupted, run it again.").in(faint))
+	})
+	return nil
+}
+
+// ping marks the plan and waits for the mark to go. Without a plan, it waits for one to be made.
+func (t *trail) ping(ctx context.Context) (answered bool, err error) {
+	pinged := t.plan != nil
+	if pinged {
+		mark := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.PingAnnotation, time.Now().UTC().Format(time.RFC3339))
+		// A user who may not write plans could not do the work either.
+		switch err := t.client.Patch(ctx, t.plan.DeepCopy(), client.RawPatch(types.MergePatchType, mark)); {
+		case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+			return true, nil
+		case err != nil:
+			return false, fmt.Errorf("ask for a controller: %w", err)
+		}
+	}
+	deadline := time.Now().Add(pingPatience)
+	err = poll(ctx, func() (bool, error) {
+		if err := t.refresh(ctx); err != nil {
+			return false, err
+		}
+		answered = t.plan == nil && (pinged || t.canary == nil) || t.plan != nil && t.plan.Annotations[v1alpha1.PingAnnotation] == ""
+		return answered || time.Now().After(deadline), nil
+	})
+	return answered, err
+}
+
+// collectReceipt learns from the target how a hand-back ended, since the plan is gone.
+func (t *trail) collectReceipt(ctx context.Context, before subject) error {
+	plan := before.plan
+	if before.canary != nil {
+		plan = revert.NewPlan(before.canary)
+	}
+	if plan == nil {
+		return nil
+	}
+	ref := plan.Spec.Target
+	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+	if known := workload.New(ref.Kind); known != nil {
+		kind = kube.KindOf(known.Object())
+	}
+	target, err := kube.Find(ctx, t.client, t.key.Namespace, ref.Name, kube.Metadata(kind))
+	if target == nil {
+		t.receipt = &v1alpha1.Receipt{At: metav1.Now(), Outcome: v1alpha1.OutcomeTargetGone, Canary: t.key.Name}
+	} else if receipt := footprint.ReceiptOn(target); receipt != nil && receipt.Canary == t.key.Name {
+		t.receipt = receipt
+	}
+	return err
+}

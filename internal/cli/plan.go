@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/internal/preview"
+)
+
+// PlanOptions are the flags of revert plan.
+type PlanOptions struct {
+	Selection
+	Request              policy.Request
+	Diff, Export, Strict bool
+}
+
+// Plan shows what a hand-back would do, and changes nothing.
+func (s *Session) Plan(ctx context.Context, options PlanOptions) error {
+	subjects, err := s.selectSubjects(ctx, options.Selection, false)
+	if err != nil {
+		return err
+	}
+	forecasts, err := s.foresee(ctx, subjects, options.Request)
+	if err != nil {
+		return err
+	}
+
+	switch {
+	case options.Export:
+		err = s.export(forecasts)
+	case s.Output != "":
+		for _, forecast := range forecasts {
+			if !options.Diff {
+				forecast.Changes = nil
+			}
+		}
+		err = printItems(s, forecasts)
+	case len(forecasts) == 0:
+		s.noteNothingFound(options.Selection)
+	default:
+		printForecasts(s.out, forecasts, options.AllNamespaces)
+		if options.Diff {
+			s.printDiffs(forecasts)
+		}
+	}
+
+	verdicts := tally(forecasts)
+	switch {
+	case err != nil:
+		return err
+	case verdicts[preview.Blocked] > 0:
+		return fmt.Errorf("%s would be %w", count(verdicts[preview.Blocked], "hand-back", "hand-backs"), ErrBlocked)
+	case options.Strict && verdicts[preview.Warn] > 0:
+		return fmt.Errorf("%w by --strict: %s", ErrBlocked, count(verdicts[preview.Warn], "Canary has a warning", "Canaries have warnings"))
+	}
+	return nil
+}
+
+// foresee leaves out subjects that have no Canary.
+func (s *Session) foresee(ctx context.Context, subjects []subject, request policy.Request) ([]*preview.Forecast, error) {
+	previewer := preview.New(s.client, s.Pipeline)
+	forecasts, err := inParallel(ctx, parallelReads, subjects, func(ctx context.Context, found subject) (*preview.Forecast, error) {
+		if found.canary == nil {
+			return nil, nil
+		}
+		forecast, err := previewer.Foresee(ctx, found.canary, request)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", found.key, err)
+		}
+		return forecast, nil
+	})
+	return slices.DeleteFunc(forecasts, func(forecast *preview.Forecast) bool { return forecast == nil }), err
+}
+
+func tally(forecasts []*preview.Forecast) map[preview.Verdict]int {
+	verdicts := map[preview.Verdict]int{}
+	for _, forecast := range forecasts {
+		verdicts[forecast.Verdict]++
+	}
+	return verdicts
+}
+
+var verdictColours = map[preview.Verdict]colour{preview.Ready: green, preview.Warn: yellow, preview.Blocked: red}
+
+func printForecasts(out terminal, forecasts []*preview.Forecast, withNamespace bool) {
+	var rows [][]span
+	unchecked, unguarded := sets.New[string](), 0
+	for _, forecast := range forecasts {
+		pods := "-"
+		if forecast.Pods != nil {
+			pods = fmt.Sprintf("%d -> %d", forecast.Pods.From, forecast.Pods.To)
+		}
+		rows = append(rows, []span{
+			{text: forecast.Namespace}, {text: forecast.Name}, {text: cmp.Or(forecast.Provider, "none")}, {text: pods},
+			{string(forecast.Verdict), verdictColours[forecast.Verdict]}, {},
+		})
+		for i, finding := range forecast.Findings {
+			if i > 0 {
+				rows = append(rows, make([]span, len(rows[0])))
+			}
+			rows[len(rows)-1][len(rows[0])-1] = span{text: finding.Message}
+		}
+		if unchecked.Insert(forecast.Unchecked...); !forecast.Guarded {
+			unguarded++
+		}
+	}
+	out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "PROVIDER", "PODS", "VERDICT", "WHY"}, rows))
+
+	if verdicts := tally(forecasts); len(forecasts) > 1 {
+		out.line()
+		out.line(text("%d ready, %d with warnings, %d blocked.", verdicts[preview.Ready], verdicts[preview.Warn], verdicts[preview.Blocked]))
+	}
+	if unguarded > 0 {
+		out.line(text("%s not guarded: revert run hands back, but a plain deletion does not.", count(unguarded, "Canary is", "Canaries are")).in(faint))
+	}
+	if unchecked.Len() > 0 {
+		out.line(text("Not checked, for lack of permission:").in(yellow))
+		for _, check := range sets.List(unchecked) {
+			out.line(text("  %s", check))
+		}
+	}
+}
+
+// namespaced drops a table's first column unless it is wanted.
+func namespaced(wanted bool, header []string, rows [][]span) ([]string, [][]span) {
+	if wanted {
+		return header, rows
+	}
+	for i := range rows {
+		rows[i] = rows[i][1:]
+	}
+	return header[1:], rows
+}
+
+func (s *Session) printDiffs(forecasts []*preview.Forecast) {
+	for _, forecast := range forecasts {
+		s.out.line()
+		for _, change := range forecast.Changes {
+			s.out.line(text("%s/%s: %s %s", forecast.Namespace, forecast.Name, change.Action, change.Object).in(bold))
+			for line := range strings.Lines(change.Diff) {
+				s.out.line(span{strings.TrimSuffix(line, "\n"), map[byte]colour{'+': green, '-': red, '@': cyan}[line[0]]})
+			}
+		}
+		if forecast.Kept == nil && forecast.Verdict == preview.Blocked {
+			s.out.line(text("%s/%s: the rest follows once it is unblocked", forecast.Namespace, forecast.Name).in(red))
+		}
+	}
+}
+
+// export writes manifests that kubectl apply takes.
+func (s *Session) export(forecasts []*preview.Forecast) error {
+	for _, forecast := range forecasts {
+		if forecast.Verdict == preview.Blocked && forecast.Kept == nil {
+			s.note("%s/%s is left out, since it is blocked: %s", forecast.Namespace, forecast.Name, forecast.Findings[0].Message)
+		}
+		for _, manifest := range forecast.Kept {
+			if s.Output != "json" {
+				s.out.line(text("---"))
+			}
+			if err := Print(s.Out, cmp.Or(s.Output, "yaml"), manifest); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

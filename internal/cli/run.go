@@ -1,0 +1,256 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/internal/preview"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// RunOptions are the flags of revert run.
+type RunOptions struct {
+	Selection
+	Request                   policy.Request
+	Yes                       bool
+	Timeout                   time.Duration
+	MaxConcurrent, MaxBlocked int
+}
+
+// Run previews, asks, and then hands the Canaries back, a few at a time.
+func (s *Session) Run(ctx context.Context, options RunOptions) error {
+	if !options.Yes && !printers.IsTerminal(s.In) {
+		return usage("there is no terminal to ask on: give --yes to go ahead")
+	}
+	subjects, err := s.selectSubjects(ctx, options.Selection, true)
+	if err != nil {
+		return err
+	}
+	if len(subjects) == 0 {
+		s.noteNothingFound(options.Selection)
+	}
+	forecasts, err := s.foresee(ctx, subjects, options.Request)
+	if err != nil {
+		return err
+	}
+	w := &wave{follower: &follower{Session: s, progress: s.newProgress(), works: true}, options: options, forecasts: forecasts}
+	if err := w.confirm(ctx); err != nil {
+		return err
+	}
+
+	running, cancel := withTimeout(ctx, options.Timeout)
+	defer cancel()
+	statuses := w.run(running, subjects)
+	if ctx.Err() != nil {
+		return errors.New("interrupted: run the same command again to resume")
+	}
+	return w.report(statuses, timedOut(running))
+}
+
+// wave is one run over many Canaries.
+type wave struct {
+	*follower
+	options   RunOptions
+	forecasts []*preview.Forecast
+
+	mu sync.Mutex
+	// setbacks counts the hand-backs that were blocked or failed.
+	setbacks int
+}
+
+func (w *wave) confirm(ctx context.Context) error {
+	if len(w.forecasts) == 0 {
+		return nil
+	}
+	printForecasts(w.progress.terminal, w.forecasts, w.options.AllNamespaces)
+	w.progress.line()
+	if tally(w.forecasts)[preview.Blocked] > 0 {
+		w.note("A Canary that would block is not started, and counts toward --max-blocked (%d).", w.options.MaxBlocked)
+	}
+	question := "Hand back and delete %s?"
+	if w.options.Request.KeepCanary {
+		question = "Hand back and keep %s?"
+	}
+	if !w.options.Yes && !w.ask(ctx, fmt.Sprintf(question, count(len(w.forecasts), "Canary", "Canaries"))) {
+		return errors.New("nothing was changed")
+	}
+	var err error
+	w.alone, err = w.offerCRD(ctx, w.options.Yes)
+	return err
+}
+
+// run takes those that are under way first, so that resuming never has more than --max-concurrent going.
+func (w *wave) run(ctx context.Context, subjects []subject) []Status {
+	statuses := make([]Status, len(subjects))
+	places := make(chan struct{}, w.options.MaxConcurrent)
+	var running sync.WaitGroup
+	for _, resuming := range []bool{true, false} {
+		for i, found := range subjects {
+			if found.active() != resuming {
+				continue
+			}
+			places <- struct{}{}
+			if held, isHeld := w.holdBack(ctx, found); isHeld {
+				statuses[i] = held
+				<-places
+				continue
+			}
+			running.Go(func() {
+				statuses[i] = w.handBack(ctx, found)
+				w.count(statuses[i])
+				<-places
+			})
+		}
+	}
+	running.Wait()
+	return statuses
+}
+
+func (w *wave) count(status Status) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if status.Phase == v1alpha1.PhaseBlocked || status.Phase == PhaseFailed {
+		w.setbacks++
+	}
+	w.progress.end(status)
+}
+
+// holdBack returns the status of a Canary that must not be started.
+func (w *wave) holdBack(ctx context.Context, found subject) (status Status, held bool) {
+	status = found.status()
+	if found.active() {
+		return status, false
+	}
+	if found.canary == nil {
+		w.count(status)
+		return status, true
+	}
+
+	w.mu.Lock()
+	stopped := w.options.MaxBlocked > 0 && w.setbacks >= w.options.MaxBlocked
+	w.mu.Unlock()
+	status = Status{Namespace: status.Namespace, Name: status.Name, Phase: PhaseSkipped}
+	forecast := w.forecasts[slices.IndexFunc(w.forecasts, func(f *preview.Forecast) bool { return f.Namespace == status.Namespace && f.Name == status.Name })]
+	switch {
+	case ctx.Err() != nil:
+		status.Message = "the time was up"
+	case stopped:
+		status.Message = "--max-blocked stopped the wave"
+	case forecast.Verdict == preview.Blocked:
+		status.Phase, status.Reason, status.Message = v1alpha1.PhaseBlocked, forecast.Findings[0].Reason, "not started: "+forecast.Findings[0].Message
+		w.count(status)
+	default:
+		return status, false
+	}
+	return status, true
+}
+
+func (w *wave) handBack(ctx context.Context, previewed subject) Status {
+	t := &trail{follower: w.follower, subject: previewed}
+	err := t.begin(ctx, w.options.Request)
+	if err == nil {
+		err = t.follow(ctx)
+	}
+
+	// With no controller, a finalizer on a Canary that is not being handed back would only hang its deletion.
+	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingPatience)
+	defer cancel()
+	status := t.status()
+	if t.local && t.refresh(tidying) == nil && t.canary != nil && !kube.Deleting(t.canary) && !t.active() && (err == nil || !previewed.guarded()) {
+		err = errors.Join(err, poll(tidying, func() (bool, error) { return true, t.unguard(tidying) }))
+	}
+
+	if status.Phase == v1alpha1.PhaseBlocked && err == nil {
+		status, err = w.examine(tidying, t.subject)
+	}
+	switch {
+	case err != nil && ctx.Err() == nil:
+		status.Phase, status.Message = PhaseFailed, err.Error()
+	case err == nil && !status.running() && status.Receipt == nil && status.Phase != v1alpha1.PhaseBlocked:
+		status.Phase, status.Message = PhaseSkipped, "it ended without a hand-back: another Canary has the target, or it was called off"
+	}
+	return status
+}
+
+// begin annotates the Canary, waits until it is guarded, and deletes it unless it is to be kept.
+func (t *trail) begin(ctx context.Context, request policy.Request) error {
+	previewed := t.canary
+	if err := poll(ctx, func() (bool, error) {
+		err := t.refresh(ctx)
+		switch {
+		case err != nil:
+		case t.canary != nil && (previewed == nil || previewed.UID != t.canary.UID):
+			err = errors.New("the Canary was replaced after the preview")
+		case t.canary != nil:
+			_, err = kube.Patch(ctx, t.client, t.canary, func() { request.Apply(t.canary) })
+		case t.plan != nil:
+			_, err = kube.Patch(ctx, t.client, t.plan, func() { request.Steer(t.plan) })
+		}
+		return true, err
+	}); err != nil || t.canary == nil {
+		return err
+	}
+	if kube.Deleting(t.canary) {
+		if t.guarded() {
+			return nil
+		}
+		_, err := t.engine.Pass(ctx, t.key) // No controller takes on a deletion that it did not guard.
+		return err
+	}
+
+	// A plan that an absent controller left behind is brought up to date by the first pass after the deletion.
+	if err := t.until(ctx, func() bool {
+		return t.canary == nil || t.plan != nil && t.plan.Spec.CanaryUID == t.canary.UID && t.plan.Status.Phase != "" &&
+			slices.Contains(t.canary.Finalizers, v1alpha1.Finalizer)
+	}); err != nil || t.canary == nil {
+		return err
+	}
+	if status := t.plan.Status; status.Phase == v1alpha1.PhaseGuarded && status.Reason == v1alpha1.ReasonStepFailed {
+		return errors.New(status.Message)
+	}
+	if request.KeepCanary {
+		return nil
+	}
+	return poll(ctx, func() (bool, error) {
+		// Without the version check, a Canary that was unguarded a moment ago would be deleted bare.
+		if err := t.refresh(ctx); err != nil || t.canary == nil || kube.Deleting(t.canary) {
+			return true, err
+		}
+		if t.canary.UID != previewed.UID || !slices.Contains(t.canary.Finalizers, v1alpha1.Finalizer) {
+			return true, errors.New("the Canary was replaced or unguarded after the preview")
+		}
+		return true, kube.Delete(ctx, t.client, t.canary)
+	})
+}
+
+func (w *wave) report(statuses []Status, timedOut bool) error {
+	phases := map[v1alpha1.Phase]int{}
+	for _, status := range statuses {
+		phases[status.Phase]++
+	}
+	if w.Output != "" {
+		if err := printItems(w.Session, statuses); err != nil {
+			return err
+		}
+	} else if printRemedies(w.out, statuses); len(statuses) > 1 {
+		w.out.line()
+		w.out.line(text("%d done, %d blocked, %d failed, %d still running, %d skipped.", phases[v1alpha1.PhaseDone],
+			phases[v1alpha1.PhaseBlocked], phases[PhaseFailed], phases[PhasePending]+phases[v1alpha1.PhaseReverting], phases[PhaseSkipped]))
+	}
+
+	if i := slices.IndexFunc(statuses, func(status Status) bool { return status.Phase == PhaseFailed }); i >= 0 {
+		return fmt.Errorf("%s: %s", statuses[i].key(), statuses[i].Message)
+	}
+	if err := verdictOn(statuses, true); err != nil || !timedOut || phases[v1alpha1.PhaseDone] == len(statuses) {
+		return err
+	}
+	return fmt.Errorf("the wave was %w", ErrTimedOut)
+}

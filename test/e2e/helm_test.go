@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"io"
+	"testing"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/canary-revert/revert/internal/localcluster"
+	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+func (s *scenario) helm(args ...string) *command {
+	helm, err := localcluster.InstallHelm(s.t.Context(), io.Discard)
+	s.must(err)
+	return s.command(helm, append([]string{"--namespace", s.Namespace}, args...)...)
+}
+
+// installApp has Helm deploy the application.
+func installApp(t *testing.T, values string) *scenario {
+	s := describe(t)
+	s.helm("install", "app", "testdata/app", "--create-namespace", "--disable-openapi-validation", "--set", values).exits(0)
+	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+	s.awaitGuarded()
+	s.Target, s.Canary, s.Service = get(s, s.Target), get(s, s.Canary), nil
+	return s
+}
+
+func (s *scenario) upgradeApp(values string) *command {
+	return s.helm("upgrade", "app", "testdata/app", "--disable-openapi-validation", "--set", values)
+}
+
+func TestHelmSwitchesTheCanaryOff(t *testing.T) {
+	s := installApp(t, "canary=true")
+	s.observe()
+	refused := s.upgradeApp("canary=false")
+	refused.exits(1)
+	assert.Contains(t, refused.errOut.String(), "exists and cannot be imported")
+
+	s.revert("run", "web", "--keep-canary", "--yes").exits(0)
+	s.upgradeApp("canary=false").exits(0)
+	s.requireClean()
+
+	s.helm("uninstall", "app").exits(0)
+	s.awaitGone(s.ServiceNamed(sample.Name))
+}
+
+func TestHelmUninstall(t *testing.T) {
+	s := installApp(t, "drain=1h")
+	s.helm("uninstall", "app", "--wait").exits(0)
+	s.must(s.AwaitCollected(t.Context()))
+	assert.Nil(t, get(s, s.ServiceNamed(sample.Name)))
+}
+
+func TestHelmRollsBackOntoATerminatingCanary(t *testing.T) {
+	s := installApp(t, "alwaysService=true,drain=1h")
+	s.observe()
+	s.upgradeApp("alwaysService=true,canary=false").exits(0)
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+
+	// Nothing can undo a deletion, so the hand-back goes on.
+	s.helm("rollback", "app", "1").exits(0)
+	assert.True(t, get(s, s.Canary).Spec.Suspend)
+	s.endDrain(s.Canary)
+	s.requireClean()
+
+	// The next upgrade brings the Canary back.
+	s.observe()
+	s.upgradeApp("alwaysService=true").exits(0)
+	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+	s.awaitGuarded()
+	assert.Empty(t, s.stopObserving().Faults)
+}

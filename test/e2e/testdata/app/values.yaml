@@ -1,0 +1,3 @@
+canary: true
+alwaysService: false
+drain: 2s
