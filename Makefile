@@ -18,7 +18,7 @@ build: ## Build bin/revert
 	go build -o bin/revert ./cmd/revert
 
 image: ## Pack IMAGE for ARCH into bin/revert.tar, without a Docker daemon
-	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -ldflags='-s -w' -o bin/image/revert ./cmd/revert
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -ldflags='-s -w' -o bin/image/revert ./cmd/revert
 	cd tools/image && go run . ../../bin/revert.tar $(IMAGE) ../../bin/image/revert
 
 demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a local cluster
@@ -31,7 +31,7 @@ test: cluster-tools ## Run the unit tests and the local-cluster scenarios, with 
 	go test -race -count=1 -parallel 48 -timeout 20m ./...
 
 test-unit: ## Run only the tests that need no cluster
-	go test -race ./cmd/... ./internal/... ./pkg/...
+	go test -race ./cmd/... ./internal/... ./pkg/... ./test/chart
 
 test-alerts: ## Test the alert rules (needs promtool)
 	$(PROMTOOL) test rules test/alerts/alerts_test.yaml
@@ -46,8 +46,10 @@ E2E ?= Load|IdleCanary|ForegroundDeletion|UnpromotedRevisionIsSetAside|BrokenRev
 e2e: e2e-tools ## Run the scenarios with real pods, and the load test, on kind (Docker or Podman)
 	go test -tags kind -count=1 -parallel 5 -timeout 80m -v -run '^Test($(E2E))$$' ./test/e2e
 
+CHAOS ?= Chaos|Killed|StandbyTakesOver|ControllerIsDown|PlanDeleted|CanaryIsRecreated|AnotherCanaryClaims|RestoreFromBackup|AdmissionRejects|TargetDies|Forged|Panic
+
 chaos: cluster-tools ## Run every fault scenario, and 1,000 hand-backs under random faults (SEED repeats a run)
-	go test -count=1 -parallel 96 -timeout 90m -v -run '^TestChaos' ./test/e2e -chaos.all -chaos.seed=$(or $(SEED),0)
+	go test -count=1 -parallel 96 -timeout 90m -v -run '^Test($(CHAOS))' ./test/e2e -chaos.all -chaos.seed=$(or $(SEED),0)
 
 bench: cluster-tools ## Delete 100 and 1,000 Canaries at once, and redraw docs/fleet.svg (about 30 minutes)
 	go build -o bin/ ./cmd/revert ./internal/cmd/bench

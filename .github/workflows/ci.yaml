@@ -19,6 +19,7 @@ jobs:
         include:
           - {name: lint and tests, command: .ci/run}
           - {name: e2e on kind, command: make e2e}
+          - {name: release, command: make test-release}
     env:
       REVERT_TEST_LOGS: /tmp/revert-logs
     steps:
@@ -28,6 +29,12 @@ jobs:
           go-version: 1.26.x
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
+      - uses: goreleaser/goreleaser-action@v6
+        if: matrix.name == 'release'
+        with:
+          install-only: true
+      - run: sudo apt-get update && sudo apt-get install --yes promtool
+        if: matrix.command == '.ci/run'
       - uses: actions/cache@v4
         with:
           path: ~/.cache/canary-revert

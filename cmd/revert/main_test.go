@@ -1,46 +1,98 @@
 package main
 
 import (
-	"errors"
-	"io"
+	"bytes"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"github.com/canary-revert/revert/internal/localcluster"
 )
 
+func run(t *testing.T, args ...string) (exitCode int, output string) {
+	var out bytes.Buffer
+	root := newRootCommand("revert")
+	root.SetOut(&out)
+	root.SetErr(&out)
+	root.SetArgs(args)
+	return execute(t.Context(), root), out.String()
+}
+
 func TestBadCommandLinesNameTheCause(t *testing.T) {
-	missing := filepath.Join(t.TempDir(), "missing")
-	for _, c := range []struct {
-		flag, cause string
-		usage       bool
-	}{
-		{"--guard=some", "all or opt-in", true},
-		{"--watch-label-selector=a in b", "--watch-label-selector", true},
-		{"--namespace=Shop", `--namespace is "Shop"`, true},
-		{"--drain=-1s", "negative", true},
-		{"--drain=5", "missing unit", true},
-		{"--selector-labels=", "at least one", true},
-		{"--log-level=loud", "debug, info or error", true},
-		{"--log-encoding=xml", "json or console", true},
-		{"--guard=all", missing, false},
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "missing"))
+	for line, cause := range map[string]string{
+		"controller --guard=some":               "all or opt-in",
+		"controller --watch-label-selector=a(b": "--watch-label-selector",
+		"controller --namespace=Shop":           `--namespace is "Shop"`,
+		"controller --drain=-1s":                "negative",
+		"controller --drain=5":                  "missing unit",
+		"controller --selector-labels=":         "at least one",
+		"controller --log-level=loud":           "debug, info or error",
+		"controller --log-encoding=xml":         "json or console",
+		"plan deployment/web":                   "write web or canary/web",
+		"plan web -A":                           "cannot be combined",
+		"plan -l a(b":                           "--selector",
+		"plan -o wide":                          "json or yaml",
+		"plan --diff --export":                  "[diff export]",
+		"run":                                   "name the Canaries",
+		"run -A":                                "name the Canaries",
+		"run web --revision=newest":             "auto, promoted or latest",
+		"run web --preserve --keep-canary":      "[keep-canary preserve]",
+		"run web --max-concurrent=0":            "at least 1",
+		"status --timeout=-1s":                  "negative",
+		"unguard":                               "name the Canaries",
+		"statsu":                                "unknown command",
 	} {
-		root := newRootCommand("revert")
-		root.SetOut(io.Discard)
-		root.SetArgs([]string{"controller", "--kubeconfig", missing, c.flag})
-		err := root.Execute()
-		require.ErrorContains(t, err, c.cause, c.flag)
-		assert.Equal(t, c.usage, !errors.As(err, &runError{}), c.flag)
+		code, output := run(t, strings.Fields(line)...)
+		assert.Equal(t, exitUsage, code, line)
+		assert.Contains(t, output, cause, line)
+	}
+}
+
+func TestUnusableClustersGetOneLine(t *testing.T) {
+	t.Setenv("KUBECACHEDIR", t.TempDir())
+	kubeconfigOf := func(server *httptest.Server) string {
+		t.Cleanup(server.Close)
+		path := filepath.Join(t.TempDir(), "kubeconfig")
+		require.NoError(t, localcluster.WriteKubeconfig(path, server.URL, nil, "", ""))
+		return path
+	}
+	closed := httptest.NewServer(nil)
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	closed.Close()
+
+	for kubeconfig, cause := range map[string]string{
+		kubeconfigOf(closed): "connection refused", kubeconfigOf(refusing): "credentials", filepath.Join(t.TempDir(), "missing"): "no such file",
+	} {
+		for _, command := range []string{"plan", "status", "run web --yes", "unguard --all"} {
+			code, output := run(t, append(strings.Fields(command), "--kubeconfig", kubeconfig)...)
+			assert.Equal(t, exitError, code, command)
+			assert.Regexp(t, `^error: .*`+cause+`.*\n$`, output, command)
+		}
 	}
 }
 
 func TestEveryFlagIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	require.NoError(t, err)
-	newControllerCommand().Flags().VisitAll(func(flag *pflag.Flag) {
-		assert.Contains(t, string(manual), "| `--"+flag.Name+"` |")
-	})
+	kubectls := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	genericclioptions.NewConfigFlags(false).AddFlags(kubectls)
+	var manual string
+	for _, page := range []string{"configuration.md", "commands.md"} {
+		text, err := os.ReadFile("../../docs/" + page)
+		require.NoError(t, err)
+		manual += string(text)
+	}
+	for _, command := range newRootCommand("revert").Commands() {
+		assert.NotEmpty(t, command.Example, command.Name())
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			assert.True(t, kubectls.Lookup(flag.Name) != nil || strings.Contains(manual, "`--"+flag.Name+"`"), "%s --%s", command.Name(), flag.Name)
+		})
+	}
 }

@@ -4,11 +4,11 @@ package faults
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"regexp"
 	"sync"
 	"time"
@@ -30,6 +30,7 @@ const (
 	Timeout     Fault = "timeout"
 	Disconnect  Fault = "broken connection"
 	LostReply   Fault = "lost reply"
+	Forbidden   Fault = "403"
 	// Expired is for a watch, whose client must then list again.
 	Expired Fault = "expired watch"
 )
@@ -46,7 +47,7 @@ func (r Request) Writes() bool {
 }
 
 func (r Request) String() string {
-	return fmt.Sprint(r.Method, " ", r.Resource, " ", r.Name, " ", r.Subresource)
+	return r.Method + " " + path.Join(r.Resource, r.Name, r.Subresource)
 }
 
 // Rules says what goes wrong. Each may be nil, and may be called by many goroutines at once.
@@ -149,6 +150,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	case Timeout:
 		time.Sleep(2 * time.Second)
 		refuse(w, apierrors.NewTimeoutError(errInjected.Error(), 0))
+	case Forbidden:
+		refuse(w, apierrors.NewForbidden(schema.GroupResource{}, "", errInjected))
 	case Expired:
 		refuse(w, apierrors.NewResourceExpired(errInjected.Error()))
 	case LostReply:

@@ -18,6 +18,8 @@ const Nodes = 3
 const (
 	// StartAfter delays readiness by a duration such as "15s".
 	StartAfter = "simulate/start-after"
+	// StopAfter keeps a deleted pod ready for that long, as a grace period would.
+	StopAfter = "simulate/stop-after"
 	// FailWith keeps the pod from starting, with a waiting reason such as "ImagePullBackOff".
 	FailWith = "simulate/fail-with"
 )

@@ -52,6 +52,10 @@ spec:
   selector:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: Exists}
+  delay:
+    durationMilliseconds: 0
+    durationFrom:
+      jq: {expression: '.metadata.annotations["simulate/stop-after"]'}
   next:
     delete: true
 ---

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/canary-revert/revert/internal/kube"
 )
 
@@ -44,11 +46,12 @@ func judge(options Options, initial, changes []change) Report {
 
 	var leftPrimary time.Time
 	for _, c := range changes {
+		excused := options.MidRollout && flaggerWrote(j.world.routes[kube.Describe(c.object)], c.object)
 		j.world.apply(c)
 		j.checkApex()
 		// A rollout's share may last until the hand-back begins, but never grows or comes back.
 		exposed := j.checkRoutes()
-		if exposed > j.exposed {
+		if exposed > j.exposed && !excused {
 			j.fault("a route gave a wrong revision more traffic")
 		}
 		j.exposed = exposed
@@ -72,6 +75,25 @@ func judge(options Options, initial, changes []change) Report {
 		}
 	}
 	return j.Report
+}
+
+// flaggerWrote reports whether Flagger made a route's change. Before is nil for any other object.
+// The times of managed fields are whole seconds, but fields that Flagger takes back show too.
+func flaggerWrote(before, after *unstructured.Unstructured) bool {
+	flaggers := func(route *unstructured.Unstructured) (at time.Time, fields int) {
+		for _, entry := range route.GetManagedFields() {
+			if entry.Manager == "flagger" {
+				return entry.Time.Time, len(entry.FieldsV1.GetRawBytes())
+			}
+		}
+		return at, 0
+	}
+	if before == nil {
+		return false
+	}
+	then, had := flaggers(before)
+	now, has := flaggers(after)
+	return now.After(then) || has > had
 }
 
 func (j *judgement) fault(format string, args ...any) {

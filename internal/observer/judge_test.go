@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 )
@@ -46,5 +47,12 @@ func TestJudge(t *testing.T) {
 	} {
 		report := judge(Options{Service: "web", Images: []string{"v1"}}, initial, changes)
 		assert.Equal(t, fault, strings.Join(report.Faults, "; "))
+	}
+
+	for manager, faults := range map[string]int{"flagger": 0, "canary-revert": 1} {
+		late := route(30)
+		late.object.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: manager, Time: new(metav1.Now()), FieldsV1: metav1.NewFieldsV1("{}")}})
+		report := judge(Options{Service: "web", Images: []string{"v1"}, MidRollout: true}, initial, []change{route(0), late, route(0)})
+		assert.Len(t, report.Faults, faults, manager)
 	}
 }

@@ -42,6 +42,9 @@ type Options struct {
 	Routes []Route
 	// Pointers are kinds through which routes name Services, such as Gloo's Upstream.
 	Pointers []schema.GroupVersionKind
+	// MidRollout excuses a share that Flagger itself gives back to a wrong revision: a run that
+	// began before the suspension cannot be stopped. The hand-back must still take it away again.
+	MidRollout bool
 	// OnChange, if set, is told at once when the apex's ready endpoints change.
 	OnChange func(Endpoints)
 }

@@ -98,7 +98,9 @@ func (p *Pass) prepareRestoration(ctx context.Context, choice *choice) error {
 func awaitTarget(ctx context.Context, p *Pass) (Result, error) {
 	target := p.app.Target
 	if target.Available(p.size, p.app.Primary) {
-		return Done(), nil
+		if listed, err := p.targetIsListed(ctx); listed || err != nil {
+			return Done(), err
+		}
 	}
 	message := fmt.Sprintf("%s is not yet rolled out and available with %d pods", p.app.TargetRef(), p.size)
 	if p.waited(StepReady) >= min(diagnoseAfter, p.policy.Timeout) {
@@ -111,4 +113,19 @@ func awaitTarget(ctx context.Context, p *Pass) (Result, error) {
 		}
 	}
 	return Waiting(v1alpha1.ReasonTargetNotReady, message), nil
+}
+
+// targetIsListed asks the EndpointSlices of Flagger's two Services for a second opinion. A workload's status
+// may still count the pods that Flagger has just stopped, and a DaemonSet's does so for their whole grace period.
+func (p *Pass) targetIsListed(ctx context.Context) (bool, error) {
+	app := p.app
+	if app.CanaryService == nil || !app.Pods.SelectsTarget(app.CanaryService.Spec.Selector) {
+		return true, nil
+	}
+	target, err := kube.ReadyPods(ctx, p.Client, p.Plan.Namespace, app.App().Canary)
+	if err != nil {
+		return false, err
+	}
+	primary, err := kube.ReadyPods(ctx, p.Client, p.Plan.Namespace, app.App().Primary)
+	return target.Len() >= min(primary.Len(), int(app.Target.ReadyPods())), err
 }

@@ -24,12 +24,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/controller"
+	"github.com/canary-revert/revert/internal/localcluster"
 	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/revert"
 )
 
-// runDoomedController is the real controller, in a process that is killed the moment a step has finished.
+// runDoomedController is the real controller, with a step that panics for one Canary, or in a process that is killed the moment a step has finished.
 // The release leaves nothing to resume once it has finished, so that one is cut off at its first deletion.
 func runDoomedController(args []string) {
 	options := controller.Options{Pipeline: revert.DefaultOptions()}
@@ -39,6 +40,7 @@ func runDoomedController(args []string) {
 	flags.StringVar(&options.HealthAddr, "health-addr", "", "")
 	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "")
 	kubeconfig, selector, after := flags.String("kubeconfig", "", ""), flags.String("watch-label-selector", "", ""), flags.String("die-after", "", "")
+	victim := flags.String("panic-for", "", "")
 	utilruntime.Must(flags.Parse(args))
 
 	config, err := clientcmd.BuildConfigFromFlags("", *kubeconfig)
@@ -46,9 +48,19 @@ func runDoomedController(args []string) {
 	options.Selector, err = labels.Parse(*selector)
 	utilruntime.Must(err)
 
-	if *after == revert.StepRelease {
+	switch *after {
+	case "":
+		options.Extend = func(pipeline *revert.Pipeline) error {
+			return pipeline.InsertBefore(revert.StepService, revert.Step{Name: "panic", Run: func(_ context.Context, pass *revert.Pass) (revert.Result, error) {
+				if pass.Plan.Name == *victim {
+					panic("on purpose")
+				}
+				return revert.Done(), nil
+			}})
+		}
+	case revert.StepRelease:
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return dieAfterDelete{next} })
-	} else {
+	default:
 		options.Extend = func(pipeline *revert.Pipeline) error {
 			steps := pipeline.Steps()
 			return pipeline.InsertBefore(steps[slices.Index(steps, *after)+1], revert.Step{
@@ -140,23 +152,74 @@ func fetch(t *testing.T, url string) string {
 	return string(body)
 }
 
-func TestStandbyTakesOverAfterSIGTERM(t *testing.T) {
-	s := describe(t, ownController, longDrain)
-	leader := s.startController("--enable-leader-election")
+func TestStandbyTakesOver(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*scenario, *localcluster.Controller){
+		"SIGTERM": func(s *scenario, leader *localcluster.Controller) { s.must(leader.Terminate(s.t.Context())) },
+		"SIGKILL": func(_ *scenario, leader *localcluster.Controller) { leader.Kill() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := describe(t, ownController, longDrain)
+			leader := s.startController("--enable-leader-election")
+			s.must(s.Deploy(t.Context()))
+			s.awaitGuarded()
+			standby := s.startController("--enable-leader-election")
+
+			s.deleteCanary()
+			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+			assert.NotContains(t, standby.Log(), "Ran a step")
+			assert.Equal(t, "ok", fetch(t, standby.Health+"/healthz"))
+			assert.NotContains(t, fetch(t, standby.Metrics+"/metrics"), "canary_revert_plans")
+
+			end(s, leader)
+			s.endDrain(s.Canary)
+			s.requireClean()
+			assert.Contains(t, standby.Log(), "is handed back")
+		})
+	}
+}
+
+func TestTwoControllersShareAFleet(t *testing.T) {
+	inShare := func(share string) func(*flaggerv1.Canary) {
+		return func(canary *flaggerv1.Canary) { canary.Labels = map[string]string{ownLabel: share} }
+	}
+	s := describe(t, twoPortsAndLabels, longDrain, func(s *scenario) { inShare("blue")(s.Canary) })
+	// Under one Lease, only one of them would ever act.
+	blue := s.startController("--enable-leader-election", "--watch-label-selector="+ownLabel+"=blue")
+	green := s.startController("--enable-leader-election", "--watch-label-selector="+ownLabel+"=green")
 	s.must(s.Deploy(t.Context()))
 	s.awaitGuarded()
-	standby := s.startController("--enable-leader-election")
+	before := get(s, s.Plan())
+	assert.NotContains(t, green.Log(), "Guarded")
 
-	s.deleteCanary()
+	s.observe()
+	update(s, s.Canary, inShare("green"))
+	after := await(s, before, "its new guard", func(plan *v1alpha1.RevertPlan) bool { return plan.Spec.GuardedBy == ownLabel+"=green" })
+	assert.Equal(t, before.UID, after.UID)
+	assert.Equal(t, before.Spec.Originals, after.Spec.Originals)
+
+	s.deleteCanary(foreground)
 	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
-	assert.NotContains(t, standby.Log(), "Ran a step")
-	assert.Equal(t, "ok", fetch(t, standby.Health+"/healthz"))
-	assert.Contains(t, fetch(t, leader.Metrics+"/metrics"), `controller_runtime_reconcile_total{controller="revert"`)
-
-	require.NoError(t, leader.Terminate(t.Context()))
+	assert.NotContains(t, blue.Log(), "Ran a step")
+	update(s, s.Canary, inShare("blue"))
+	await(s, before, "its first guard", func(plan *v1alpha1.RevertPlan) bool { return plan.Spec.GuardedBy == ownLabel+"=blue" })
 	s.endDrain(s.Canary)
 	s.requireClean()
-	assert.Contains(t, standby.Log(), "is handed back")
+	assert.Contains(t, blue.Log(), "is handed back")
+}
+
+func TestPanicStopsNoOtherCanary(t *testing.T) {
+	s := describe(t, ownController)
+	s.startProgram(os.Args[0], "--panic-for", sample.Name)
+	s.must(s.Deploy(t.Context()))
+	other := s.addSibling("api")
+	s.deleteCanary()
+	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonStepFailed), "internal error, please report it: on purpose")
+
+	s.delete(other.Canary)
+	s.awaitGone(other.Canary)
+	assert.Equal(t, v1alpha1.OutcomeHandedBack, other.receipt().Outcome)
+	s.requirePrimaryServes()
 }
 
 func TestOptIn(t *testing.T) {

@@ -14,16 +14,20 @@ import (
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-// slowHook is a webhook that takes 20 s to give its answer.
-type slowHook struct{ entered, returned chan struct{} }
+// slowHook is a webhook that takes 20 s to give its answer, and longer if the test is not ready for it.
+type slowHook struct{ entered, awaited, returned chan struct{} }
 
 func (h *slowHook) as(kind flaggerv1.HookType, status int) option {
 	return func(s *scenario) {
-		h.entered, h.returned = make(chan struct{}), make(chan struct{})
+		h.entered, h.awaited, h.returned = make(chan struct{}), make(chan struct{}), make(chan struct{})
 		enter, leave := sync.OnceFunc(func() { close(h.entered) }), sync.OnceFunc(func() { close(h.returned) })
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			enter()
 			time.Sleep(20 * time.Second)
+			select {
+			case <-h.awaited:
+			case <-s.t.Context().Done():
+			}
 			w.WriteHeader(status)
 			leave()
 		}))
@@ -59,6 +63,7 @@ func TestFlaggerIsInsideAWebhook(t *testing.T) {
 			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonFlaggerRunning)
 			assert.Equal(t, sample.Primary, get(s, s.Service).Spec.Selector["app"])
 
+			close(hook.awaited)
 			<-hook.returned
 			s.must(s.AwaitCollected(t.Context()))
 			time.Sleep(10 * time.Second) // Whatever else that run does must show in the verdict.

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/sample"
@@ -161,6 +162,21 @@ func TestAnotherCanaryClaimsTheTarget(t *testing.T) {
 	}
 }
 
+// As a GitOps tool would: the new Canary is there the moment the old one has gone, and may find its plan still there.
+func TestCanaryIsRecreatedAtOnce(t *testing.T) {
+	s := deploy(t, generatedService, configured, through("istio"))
+	s.deleteCanary()
+	s.Canary = s.successor(sample.Name)
+	require.Eventually(t, func() bool { return s.Client.Create(t.Context(), s.Canary) == nil }, 3*time.Minute, 100*time.Millisecond)
+	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+	s.awaitGuarded()
+	assert.True(t, metav1.IsControlledBy(get(s, s.Primary()), s.Canary))
+
+	s.deleteCanary(foreground)
+	s.requireClean()
+	s.requireRouteLeadsToApex()
+}
+
 func TestRestoreFromBackup(t *testing.T) {
 	s := deploy(t, twoPortsAndLabels, configured, annotated(v1alpha1.PreserveAnnotation, "true"))
 	backup := get(s, s.Plan())
@@ -274,6 +290,30 @@ func TestForgedPlan(t *testing.T) {
 		})
 		s.deleteCanary()
 		s.requireClean()
+	})
+
+	t.Run("with progress that names others' objects", func(t *testing.T) {
+		s := deploy(t, longDrain, through("nginx"))
+		autoscaler := s.object(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: victim},
+  spec: {minReplicas: 3, maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: victim}}}`)
+		victims := []client.Object{s.secret("victim-primary"), s.object(strings.Replace(ingress("victim-canary"), "name: web", "name: victim-canary", 1))}
+		for _, victim := range append(victims, autoscaler) {
+			s.create(victim)
+		}
+		s.observe()
+		s.vanish()
+		s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+
+		s.must(s.Client.Status().Patch(t.Context(), s.Plan(), client.RawPatch(types.MergePatchType, []byte(`{"status": {
+  "copies": [{"apiVersion": "v1", "kind": "Secret", "name": "victim-primary"}],
+  "hold": {"autoscaler": {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "name": "victim"}, "original": 1, "written": [3]}}}`))))
+		update(s, s.Plan(), func(plan *v1alpha1.RevertPlan) { plan.Spec.Ingress = "victim" })
+		s.endDrain(s.Plan())
+		s.requireClean()
+		for _, victim := range victims {
+			assert.Equal(t, victim.GetResourceVersion(), get(s, victim).GetResourceVersion())
+		}
+		assert.EqualValues(t, 3, *get(s, s.hpa("victim")).Spec.MinReplicas)
 	})
 
 	t.Run("with progress that skips the hand-back", func(t *testing.T) {

@@ -210,3 +210,10 @@ func TestDaemonSetAfterFailedAnalysis(t *testing.T) {
 	s.deleteCanary()
 	assert.Len(t, s.requireClean().Final, localcluster.Nodes)
 }
+
+// A DaemonSet's status counts them as available again once the target is started.
+func TestStoppingPodsDoNotCount(t *testing.T) {
+	s := deploy(t, daemonSet, func(s *scenario) { kube.Annotate(sample.Template(s.Target), localcluster.StopAfter, "20s") })
+	s.deleteCanary()
+	s.requireClean()
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -36,8 +37,8 @@ func (s *scenario) awaitFlaggerHasTheApex() {
 	await(s, s.ServiceNamed(s.Apex()), "Flagger's selector", func(apex *corev1.Service) bool { return apex.Spec.Selector["app"] == sample.Primary })
 }
 
-func (s *scenario) awaitRolledOut() {
-	await(s, s.deployment(), "its rollout", func(target *appsv1.Deployment) bool {
+func (s *scenario) awaitRolledOut(deployment client.Object) {
+	await(s, deployment.(*appsv1.Deployment), "its rollout", func(target *appsv1.Deployment) bool {
 		status := target.Status
 		return status.ObservedGeneration == target.Generation && status.Replicas == status.UpdatedReplicas && status.AvailableReplicas == status.Replicas
 	})
@@ -63,7 +64,7 @@ func TestKeptTargetIsTheUsers(t *testing.T) {
 	s.delete(plan)
 	await(s, plan, "a new plan", func(current *v1alpha1.RevertPlan) bool { return current.UID != plan.UID })
 	s.awaitKept()
-	s.awaitRolledOut()
+	s.awaitRolledOut(s.Target)
 
 	s.annotate(s.Canary, v1alpha1.DrainAnnotation, "1h")
 	s.deleteCanary(foreground)

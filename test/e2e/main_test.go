@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,6 +36,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "controller" {
 		runDoomedController(os.Args[2:])
 	}
+	flag.Parse()
 	if err := runSuite(m); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
@@ -69,7 +71,7 @@ func withLocalCluster(ctx context.Context, options localcluster.Options, run fun
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "revert")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-race", "-o", binary, "../../cmd/revert").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(ctx, "go", "build", fmt.Sprint("-race=", !*chaosAll), "-o", binary, "../../cmd/revert").CombinedOutput(); err != nil {
 		return fmt.Errorf("build revert: %w\n%s", err, out)
 	}
 

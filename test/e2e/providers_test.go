@@ -227,6 +227,7 @@ func (s *scenario) route() *unstructured.Unstructured {
 
 // shiftTraffic releases V2, and waits until Flagger has begun to try it.
 func (s *scenario) shiftTraffic() {
+	s.midRollout = true
 	s.release(flaggerv1.CanaryPhaseProgressing, toV2)
 	await(s, s.Canary, "traffic for the canary", func(canary *flaggerv1.Canary) bool {
 		return canary.Status.CanaryWeight > 0 || canary.Status.Iterations > 0

@@ -143,10 +143,8 @@ func TestOwnerlessRouteGoesWithItsTarget(t *testing.T) {
 func TestRoutesInAnotherCluster(t *testing.T) {
 	t.Parallel()
 	// The suite's cluster plays the mesh's, for applications in a second one.
-	apps, err := localcluster.Start(t.Context(), localcluster.Options{FlaggerArgs: []string{"-kubeconfig-service-mesh", cluster.Kubeconfig}})
-	require.NoError(t, err)
-	t.Cleanup(apps.Stop)
-	_, err = apps.StartController(t.Context(), "revert", binary, "--drain=2s", "--kubeconfig-service-mesh", cluster.ControllerKubeconfig)
+	apps := ownCluster(t, localcluster.Options{FlaggerArgs: []string{"-kubeconfig-service-mesh", cluster.Kubeconfig}})
+	_, err := apps.StartController(t.Context(), "revert", binary, "--drain=2s", "--kubeconfig-service-mesh", cluster.ControllerKubeconfig)
 	require.NoError(t, err)
 
 	for name, c := range map[string]struct {

@@ -37,6 +37,7 @@ type scenario struct {
 	routed     []map[string]int64
 	traffic    *observer.Observer
 	apexBefore *corev1.Service
+	midRollout bool
 }
 
 // option shapes the application before it is deployed.
@@ -161,7 +162,13 @@ func (s *scenario) awaitGuarded() {
 func (s *scenario) suspend() {
 	s.t.Helper()
 	update(s, s.Canary, func(canary *flaggerv1.Canary) { canary.Spec.Suspend = true })
-	s.awaitEvent(flaggerv1.CanaryKind, "Synced", "skipping canary run")
+	if s.cluster.Flagger == nil {
+		s.awaitEvent(flaggerv1.CanaryKind, "Synced", "skipping canary run")
+		return
+	}
+	// A busy Flagger sends its events minutes late.
+	skipped := fmt.Sprintf(`skipping canary run as object is suspended","canary":"%s.%s"`, s.Canary.Name, s.Namespace)
+	require.Eventually(s.t, func() bool { return strings.Contains(s.cluster.Flagger.Log(), skipped) }, 2*time.Minute, 2*time.Second, "Flagger skipped no run")
 }
 
 // release edits the target's template, and waits for Flagger to come to a phase with it.
@@ -189,7 +196,7 @@ func (s *scenario) observe(images ...string) {
 	s.apexBefore = get(s, s.ServiceNamed(s.Apex()))
 	var err error
 	s.traffic, err = observer.Start(context.Background(), s.Client, observer.Options{
-		Namespace: s.Namespace, Service: s.Apex(), Images: images, Routes: s.routes, Pointers: s.provider.pointers,
+		Namespace: s.Namespace, Service: s.Apex(), Images: images, Routes: s.routes, Pointers: s.provider.pointers, MidRollout: s.midRollout,
 	})
 	s.must(err)
 }

@@ -1,0 +1,108 @@
+// Package chart tests what the Helm chart renders. The scenarios install it.
+package chart
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
+
+	"github.com/canary-revert/revert/internal/localcluster"
+	"github.com/canary-revert/revert/pkg/mesh"
+)
+
+func render(t *testing.T, values string) (string, error) {
+	helm, err := localcluster.InstallHelm(t.Context(), io.Discard)
+	require.NoError(t, err)
+	out, err := exec.CommandContext(t.Context(), helm, "template", "revert", "../../charts/revert", "--set", values).CombinedOutput()
+	return string(out), err
+}
+
+func rules(t *testing.T, values string) (all []rbacv1.PolicyRule) {
+	manifests, err := render(t, values)
+	require.NoError(t, err, manifests)
+	for manifest := range strings.SplitSeq(manifests, "\n---\n") {
+		var role rbacv1.Role
+		require.NoError(t, yaml.Unmarshal([]byte(manifest), &role))
+		all = append(all, role.Rules...)
+	}
+	return all
+}
+
+func groups(rules []rbacv1.PolicyRule) sets.Set[string] {
+	all := sets.New[string]()
+	for _, rule := range rules {
+		all.Insert(rule.APIGroups...)
+	}
+	return all
+}
+
+func TestRBACCoversTheEnabledProviderAlone(t *testing.T) {
+	always := groups(rules(t, "meshProvider=kubernetes"))
+	manual, err := os.ReadFile("../../docs/security.md")
+	require.NoError(t, err)
+	for name, provider := range mesh.Builtin() {
+		needed := always.Clone()
+		for _, ref := range provider.Objects(mesh.App{Ingress: "any", Route: "any"}) {
+			needed.Insert(ref.Kind.Group)
+		}
+		if name == "knative" {
+			needed.Insert("serving.knative.dev")
+		}
+		granted := rules(t, "meshProvider="+name)
+		assert.Equal(t, needed, groups(granted), name)
+		for _, rule := range granted {
+			assert.NotContains(t, slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), "*")
+			for _, resource := range rule.Resources {
+				assert.Contains(t, string(manual), "`"+resource+"`", "docs/security.md must give a reason")
+			}
+		}
+	}
+}
+
+func TestSecretsAreReadByNameOrNotAtAll(t *testing.T) {
+	onSecrets := func(values string) (verbs []string) {
+		for _, rule := range rules(t, values) {
+			if slices.Contains(rule.Resources, "secrets") {
+				verbs = append(verbs, rule.Verbs...)
+			}
+		}
+		return verbs
+	}
+	assert.Equal(t, []string{"get", "create", "patch", "delete"}, onSecrets("configTracking.enabled=true"))
+	assert.Empty(t, onSecrets("configTracking.enabled=false"))
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for values, cause := range map[string]string{
+		"providers={itsio}": "providers", "drain=5": "drain", "guard=some": "guard", "configtracking.enabled=false": "configtracking",
+		"namespace=shop,providers={kuma}": "Kuma", "serviceAccount.create=false": "serviceAccount.name",
+	} {
+		out, err := render(t, values)
+		require.Error(t, err, values)
+		assert.Contains(t, out, cause)
+	}
+}
+
+func TestMonitoring(t *testing.T) {
+	manifests, err := render(t, "podMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true")
+	require.NoError(t, err, manifests)
+	assert.Contains(t, manifests, "kind: PodMonitor")
+
+	runbook, err := os.ReadFile("../../docs/runbook.md")
+	require.NoError(t, err)
+	links := regexp.MustCompile(`runbook\.md#([a-z-]+)`).FindAllStringSubmatch(manifests, -1)
+	require.Len(t, links, 3)
+	for _, link := range links {
+		assert.Regexp(t, "(?im)^## "+strings.ReplaceAll(link[1], "-", "[- ]")+"$", string(runbook))
+	}
+}

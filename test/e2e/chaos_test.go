@@ -1,0 +1,257 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/faults"
+	"github.com/canary-revert/revert/internal/localcluster"
+	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// ordeal is the hand-back with the most writes: it has an autoscaler, a rejected ConfigMap and a route.
+type ordeal struct {
+	*scenario
+	proxy      *faults.Proxy
+	controller *localcluster.Controller
+	clone      string
+}
+
+func prepareOrdeal(s *scenario) *ordeal {
+	o := &ordeal{scenario: s}
+	o.proxy, o.controller = s.deployBehindProxy()
+	s.rejectConfigMap()
+	o.clone = s.cloneOf("settings")
+	return o
+}
+
+var ordealOptions = []option{ownController, twoPortsAndLabels, configured, withHPA(2, 4), failingAnalysis, through("istio"), mutualTLS}
+
+func (o *ordeal) requireWhole() {
+	o.t.Helper()
+	o.requireClean(mount(o.clone, "password"))
+	o.requireRouteLeadsToApex()
+	assert.EqualValues(o.t, 1, *get(o.scenario, o.hpa("scale")).Spec.MinReplicas)
+	assert.Equal(o.t, "blue", get(o.scenario, o.configMap(o.clone)).Data["colour"])
+	assert.Equal(o.t, []string{"data of ConfigMap/settings"}, o.receipt().SetAside)
+	for _, generated := range []client.Object{o.hpa("scale-primary"), o.configMap("settings-primary"), o.secret("password-primary")} {
+		assert.Nil(o.t, get(o.scenario, generated))
+	}
+}
+
+// tally names requests by what they do, and by how many of the same came before.
+type tally struct {
+	mu   sync.Mutex
+	seen []string
+}
+
+func (t *tally) name(request faults.Request, nth int) string {
+	return fmt.Sprintf("%s #%d", request, nth)
+}
+
+// next is the name that request gets if it is noted now.
+func (t *tally) next(request faults.Request, note bool) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	nth := 1
+	for slices.Contains(t.seen, t.name(request, nth)) {
+		nth++
+	}
+	if note {
+		t.seen = append(t.seen, t.name(request, nth))
+	}
+	return t.name(request, nth)
+}
+
+func (t *tally) all() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.seen)
+}
+
+// TestChaosCrashAtEachWrite learns the writes from an undisturbed hand-back, so that a new one is covered at once.
+func TestChaosCrashAtEachWrite(t *testing.T) {
+	var writes tally
+	undisturbed := prepareOrdeal(describe(t, ordealOptions...))
+	undisturbed.proxy.Set(faults.Rules{After: func(request faults.Request) bool {
+		writes.next(request, request.Writes())
+		return false
+	}})
+	undisturbed.deleteCanary(foreground)
+	undisturbed.requireWhole()
+	require.Subset(t, writes.all(), []string{"POST configmaps #1", "PATCH services/web #1", "DELETE deployments/web-primary #1"})
+
+	var moments []string
+	for _, write := range writes.all() {
+		moments = append(moments, "before "+write, "after "+write)
+	}
+	for _, moment := range share(t, 3, moments) {
+		t.Run(strings.ReplaceAll(moment, "/", " "), func(t *testing.T) { crashAt(prepareOrdeal(describe(t, ordealOptions...)), moment) })
+	}
+}
+
+func crashAt(o *ordeal, moment string) {
+	var writes tally
+	var crashed atomic.Bool
+	crashes := func(now string) bool {
+		if now == moment {
+			o.controller.Kill()
+			crashed.Store(true)
+		}
+		return now == moment
+	}
+	o.proxy.Set(faults.Rules{
+		Before: func(request faults.Request) faults.Fault {
+			if crashes("before " + writes.next(request, false)) {
+				return faults.Disconnect
+			}
+			return faults.None
+		},
+		After: func(request faults.Request) bool { return crashes("after " + writes.next(request, request.Writes())) },
+	})
+
+	o.deleteCanary(foreground)
+	o.must(sample.Await(o.t.Context(), o.App, o.Plan(), "the crash", func(plan *v1alpha1.RevertPlan) bool { return crashed.Load() || plan == nil }))
+	o.startController()
+	o.requireWhole()
+	// How often the plan's status is written depends on how the passes fall.
+	assert.True(o.t, crashed.Load() || strings.Contains(moment, "revertplans/web/status"), "that write never came: %q", writes.all())
+}
+
+// TestChaosRequestsFail fails the first try of every request that a fault can befall, and 15% of the later ones.
+func TestChaosRequestsFail(t *testing.T) {
+	t.Parallel()
+	for _, fault := range share(t, 2, []faults.Fault{
+		faults.Conflict, faults.Throttled, faults.ServerError, faults.Timeout, faults.Disconnect, faults.LostReply, faults.Forbidden, faults.Expired,
+	}) {
+		t.Run(string(fault), func(t *testing.T) {
+			o, luck := prepareOrdeal(describe(t, ordealOptions...)), newDice(t, 0)
+			var failed tally
+			o.proxy.Set(faults.Rules{Before: func(request faults.Request) faults.Fault {
+				if befalls(fault, request) && (strings.HasSuffix(failed.next(request, false), " #1") || luck.percent(15)) {
+					failed.next(request, true)
+					return fault
+				}
+				return faults.None
+			}})
+			if fault == faults.Expired {
+				o.proxy.BreakWatches()
+				every(t, func() time.Duration { return 8 * time.Second }, o.proxy.BreakWatches)
+			}
+			o.deleteCanary(foreground)
+			o.requireWhole()
+			assert.Greater(t, len(failed.all()), 5)
+		})
+	}
+}
+
+func TestChaosRetryAfterIsHonoured(t *testing.T) {
+	s := describe(t, ownController)
+	proxy, _ := s.deployBehindProxy()
+	tries := make(chan time.Time, 4)
+	proxy.Set(faults.Rules{Before: func(request faults.Request) faults.Fault {
+		if request.String() != "PATCH services/web" || len(tries) == cap(tries) {
+			return faults.None
+		}
+		tries <- time.Now()
+		return faults.Throttled
+	}})
+	s.deleteCanary()
+	s.requireClean()
+	require.Len(t, tries, cap(tries))
+	for previous := <-tries; len(tries) > 0; {
+		next := <-tries
+		assert.GreaterOrEqual(t, next.Sub(previous), time.Second)
+		previous = next
+	}
+}
+
+func TestChaosCacheLags(t *testing.T) {
+	o := prepareOrdeal(describe(t, ordealOptions...))
+	// Each kind is behind by its own amount, so that the cache shows states that never were.
+	o.proxy.Set(faults.Rules{Lag: func(resource string) time.Duration { return time.Duration(1+len(resource)%4) * time.Second }})
+	o.deleteCanary(foreground)
+	o.requireWhole()
+}
+
+// TestChaosStaleReads has the target's pods die while the controller's cache still shows them.
+func TestChaosStaleReads(t *testing.T) {
+	t.Parallel()
+	for name, held := range map[string]string{"no traffic moves": "PATCH services/web", "nothing is deleted": "PATCH deployments/web"} {
+		t.Run(name, func(t *testing.T) {
+			s := describe(t, ownController, longDrain)
+			proxy, _ := s.deployBehindProxy()
+			var reached atomic.Bool
+			hold := faults.Rules{Before: func(request faults.Request) faults.Fault {
+				if request.String() != held {
+					return faults.None
+				}
+				reached.Store(true)
+				return faults.ServerError
+			}}
+			if name == "no traffic moves" {
+				proxy.Set(hold)
+				s.deleteCanary()
+			} else {
+				s.delete(s.Canary)
+				s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
+				proxy.Set(hold)
+				s.endDrain(s.Canary)
+			}
+			require.Eventually(t, reached.Load, 3*time.Minute, 200*time.Millisecond)
+
+			hold.Lag = frozen
+			proxy.Set(hold)
+			s.stopTargetsPods()
+			var looks atomic.Int32
+			proxy.Set(faults.Rules{Lag: frozen, Before: func(request faults.Request) faults.Fault {
+				assert.NotEqual(t, http.MethodDelete, request.Method)
+				if request.Name == sample.Name && request.Resource == "deployments" {
+					looks.Add(1)
+				}
+				return faults.None
+			}})
+			require.Eventually(t, func() bool { return looks.Load() >= 3 }, 3*time.Minute, 200*time.Millisecond, "no pass ran on the stale cache")
+			assert.Equal(t, name == "no traffic moves", get(s, s.Service).Spec.Selector["app"] == sample.Primary)
+			assert.EqualValues(t, 2, sample.ReadyPods(get(s, s.Primary())))
+
+			proxy.Set(faults.Rules{})
+			s.awaitTargetPods(2)
+			if s.traffic != nil {
+				s.endDrain(s.Canary)
+				s.requireClean()
+			}
+			s.must(s.AwaitCollected(t.Context()))
+			assert.Equal(t, s.Service.Spec, get(s, s.Service).Spec)
+		})
+	}
+}
+
+func frozen(resource string) time.Duration {
+	if resource == "deployments" || resource == "endpointslices" {
+		return time.Hour
+	}
+	return 0
+}
+
+func (s *scenario) stopTargetsPods() {
+	update(s, s.deployment(), func(target *appsv1.Deployment) { target.Spec.Replicas = new(int32(0)) })
+	s.awaitTargetPods(0)
+	require.Eventually(s.t, func() bool {
+		var pods corev1.PodList
+		return s.Client.List(s.t.Context(), &pods, client.InNamespace(s.Namespace), client.MatchingLabels{"app": sample.Name}) == nil && len(pods.Items) == 0
+	}, time.Minute, 500*time.Millisecond)
+}
