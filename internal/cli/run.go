@@ -202,8 +202,11 @@ func (t *trail) begin(ctx context.Context, request policy.Request) error {
 		if t.guarded() {
 			return nil
 		}
-		_, err := t.engine.Pass(ctx, t.key) // No controller takes on a deletion that it did not guard.
-		return err
+		// No controller takes on a deletion that it did not guard.
+		return poll(ctx, func() (bool, error) {
+			_, err := t.engine.Pass(ctx, t.key)
+			return true, err
+		})
 	}
 
 	// A plan that an absent controller left behind is brought up to date by the first pass after the deletion.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/canary-revert/revert/internal/controller"
 	"github.com/canary-revert/revert/internal/footprint"
@@ -145,7 +146,13 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 	if r.before, err = engine.Look(ctx, canary.DeepCopy(), plan); err != nil {
 		return nil, err
 	}
-	if _, err := kube.Patch(ctx, r.box, canary, func() { request.Apply(canary) }); err != nil {
+	if _, err := kube.Patch(ctx, r.box, canary, func() {
+		request.Apply(canary)
+		// A real plan would outlive this Canary by its anchors, which the sandbox's lists do not show.
+		if kube.Deleting(canary) && slices.Contains(canary.Finalizers, footprint.FlaggerFinalizer) {
+			controllerutil.AddFinalizer(canary, v1alpha1.Finalizer)
+		}
+	}); err != nil {
 		return nil, err
 	}
 
@@ -240,7 +247,8 @@ func (r *rehearsal) noteKept() {
 func (r *rehearsal) checkStart(ctx context.Context) error {
 	target := r.before.Target
 	replaced := workload.Fingerprint(target.Template()) != workload.Fingerprint(r.after.Target.Template())
-	if deployment, is := target.Object().(*appsv1.Deployment); is && deployment.Spec.Paused && replaced {
+	// A paused Deployment without pods still scales up the ReplicaSet that it has for the template.
+	if deployment, is := target.Object().(*appsv1.Deployment); is && deployment.Spec.Paused && replaced && target.Size() > 0 {
 		r.find(Blocked, v1alpha1.ReasonTargetNotReady, "the rollout of %s is paused (kubectl rollout resume)", r.before.TargetRef())
 		return nil
 	}

@@ -31,6 +31,12 @@ var idlePhases = []flaggerv1.CanaryPhase{flaggerv1.CanaryPhaseInitialized, flagg
 
 // fence stops Flagger, which goes on reconciling a deleted Canary and would point the Service back at the primary.
 func fence(ctx context.Context, p *Pass) (Result, error) {
+	// A Canary that was never guarded goes with Flagger's finalizer, and would take its primary along.
+	if p.Canary != nil && !controllerutil.ContainsFinalizer(p.Canary, v1alpha1.Finalizer) {
+		if err := p.app.Anchor(ctx); err != nil {
+			return Result{}, err
+		}
+	}
 	if err := p.suspend(ctx); err != nil || p.Canary == nil {
 		return Done(), err
 	}

@@ -55,9 +55,9 @@ func TestHelmUninstall(t *testing.T) {
 }
 
 func TestHelmRollsBackOntoATerminatingCanary(t *testing.T) {
-	s := installApp(t, "alwaysService=true,drain=1h")
+	s := installApp(t, "service=false,drain=1h")
 	s.observe()
-	s.upgradeApp("alwaysService=true,canary=false").exits(0)
+	s.upgradeApp("service=false,canary=false").exits(0)
 	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
 
 	// Nothing can undo a deletion, so the hand-back goes on.
@@ -68,7 +68,7 @@ func TestHelmRollsBackOntoATerminatingCanary(t *testing.T) {
 
 	// The next upgrade brings the Canary back.
 	s.observe()
-	s.upgradeApp("alwaysService=true").exits(0)
+	s.upgradeApp("service=false").exits(0)
 	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
 	s.awaitGuarded()
 	assert.Empty(t, s.stopObserving().Faults)

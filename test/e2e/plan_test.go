@@ -116,7 +116,7 @@ func TestDiffIsWhatTheRunDoes(t *testing.T) {
 			}
 
 			before := s.everything()
-			forecast := items[preview.Forecast](s, 0, append(c.flags, "plan", "canary/web", "--diff", s.tenant(readOnly, "*"))...)[0]
+			forecast := items[preview.Forecast](s, 0, append([]string{"plan", "canary/web", "--diff", s.tenant(readOnly, "*")}, c.flags...)...)[0]
 			s.observe()
 			s.revert(append([]string{"run", "web", "--yes"}, c.flags...)...).exits(0)
 
@@ -167,7 +167,7 @@ func TestBlocksAreForeseenAndResolved(t *testing.T) {
 				update(s, s.secret("password"), func(password *corev1.Secret) { password.Data["value"] = []byte("second-secret") })
 				diff := s.revert("plan", "--diff", "--revision=promoted").exits(0)
 				assert.Regexp(s.t, `create Secret/password-promoted-\w+\n(.*\n)*\+  value: \(hidden\)`, diff)
-				for _, secret := range []string{"-secret", base64.StdEncoding.EncodeToString([]byte("first-secret"))} {
+				for _, secret := range []string{"first-secret", "second-secret", base64.StdEncoding.EncodeToString([]byte("first-secret"))} {
 					assert.NotContains(s.t, diff, secret)
 				}
 			},
@@ -189,9 +189,9 @@ func TestBlocksAreForeseenAndResolved(t *testing.T) {
 			reason:  v1alpha1.ReasonTargetNotReady, why: "ImagePullBackOff",
 		},
 		"paused rollout": {
-			options: []option{soon, failingAnalysis},
+			options: []option{soon, endlessAnalysis},
 			prepare: func(s *scenario) {
-				s.release(flaggerv1.CanaryPhaseFailed, toV2)
+				s.shiftTraffic()
 				update(s, s.deployment(), func(target *appsv1.Deployment) { target.Spec.Paused = true })
 			},
 			reason: v1alpha1.ReasonTargetNotReady, why: "paused",

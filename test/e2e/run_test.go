@@ -110,13 +110,27 @@ func TestRunTakesOverFromAControllerThatIsGone(t *testing.T) {
 }
 
 func TestRunFreesACanaryThatFlaggerIsStuckOn(t *testing.T) {
-	s := describe(t, ownController, revertOnDeletion)
-	s.must(s.Deploy(t.Context()))
-	require.Contains(t, get(s, s.Canary).Finalizers, footprint.FlaggerFinalizer)
-	s.delete(s.Target)
-	s.delete(s.Canary)
-	assert.Contains(t, s.revert("run", "web", "--yes").exits(0), "nothing to hand back")
-	s.must(s.AwaitCollected(t.Context()))
+	t.Parallel()
+	stuck := func(t *testing.T, options ...option) *scenario {
+		s := describe(t, append(options, ownController, revertOnDeletion)...)
+		s.must(s.Deploy(t.Context()))
+		require.Contains(t, get(s, s.Canary).Finalizers, footprint.FlaggerFinalizer)
+		return s
+	}
+	t.Run("without its target", func(t *testing.T) {
+		s := stuck(t)
+		s.delete(s.Target)
+		s.delete(s.Canary)
+		assert.Contains(t, s.revert("run", "web", "--yes").exits(0), "nothing to hand back")
+		s.must(s.AwaitCollected(t.Context()))
+	})
+	t.Run("without its ScaledObject", func(t *testing.T) {
+		s := stuck(t, withScaledObject, generatedService, startsAfter("5s"))
+		s.delete(s.scaledObject())
+		s.deleteCanary()
+		assert.Contains(t, s.revert("run", "web", "--yes").exits(0), "Done: handed back")
+		s.requireClean()
+	})
 }
 
 func TestMaxBlockedStopsAWave(t *testing.T) {
@@ -124,7 +138,7 @@ func TestMaxBlockedStopsAWave(t *testing.T) {
 	first, last := s.addSibling("api"), s.addSibling("worker")
 	s.awaitPrimaryPods(3)
 	phases := func(code int, flags ...string) (phases []v1alpha1.Phase) {
-		for _, status := range items[cli.Status](s, code, append(flags, "run", "--all", "--yes", "--max-concurrent=1")...) {
+		for _, status := range items[cli.Status](s, code, append([]string{"run", "--all", "--yes", "--max-concurrent=1"}, flags...)...) {
 			phases = append(phases, status.Phase)
 		}
 		return phases

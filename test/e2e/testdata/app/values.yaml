@@ -1,3 +1,4 @@
 canary: true
-alwaysService: false
+# service is rendered only while the Canary is off.
+service: true
 drain: 2s

@@ -7,7 +7,7 @@ spec:
     metadata: {labels: {app: web}}
     spec:
       containers: [{name: web, image: "web:v1"}]
-{{- if or .Values.alwaysService (not .Values.canary) }}
+{{- if and .Values.service (not .Values.canary) }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,0 +1,96 @@
+apiVersion: canary-revert.io/v1alpha1
+kind: RevertPlan
+metadata:
+  annotations:
+    canary-revert.io/hand-back: "true"
+  name: web
+spec:
+  autoscaler:
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    name: scale
+  canaryUID: $CANARY_UID
+  guardedBy: own-controller
+  longestRunSeconds: 6
+  originals:
+  - apiVersion: v1
+    kind: Service
+    name: web
+    spec:
+      ports:
+      - name: http
+        port: 80
+        protocol: TCP
+        targetPort: 8080
+      - name: metrics
+        port: 9090
+        protocol: TCP
+        targetPort: 9090
+      selector:
+        app: web
+        tier: front
+  - apiVersion: networking.istio.io/v1beta1
+    kind: VirtualService
+    name: web
+    spec:
+      exportTo:
+      - .
+      hosts:
+      - web
+      - shop.example.com
+      http:
+      - match:
+        - uri:
+            prefix: /cart
+        route:
+        - destination:
+            host: web
+        timeout: 3s
+      - route:
+        - destination:
+            host: web
+  port: 80
+  progressDeadlineSeconds: 600
+  provider: istio
+  service: web
+  target:
+    apiVersion: apps/v1
+    kind: Deployment
+    name: web
+status:
+  canary:
+    phase: Failed
+    promoted: true
+  copies:
+  - apiVersion: v1
+    kind: ConfigMap
+    name: settings-primary
+  - apiVersion: v1
+    kind: Secret
+    name: password-primary
+  copiesOf: 12118ed18a3237ba
+  fence:
+    at: "2026-12-25T13:56:28Z"
+    resume: true
+  message: Deployment/web is handed back. The Canary is kept, suspended, with its
+    primary
+  phase: Done
+  primaryPeak: 2
+  reason: HandedBack
+  receipt:
+    at: "2026-12-25T13:56:34Z"
+    canary: web
+    kept: true
+    outcome: HandedBack
+    setAside:
+    - image web:v2
+  restoration:
+    found: 359363a7ff8391db
+    generation: 5
+    restored: 26fcaf88063668e0
+    setAside:
+    - image web:v2
+  startedAt: "2026-12-25T13:56:27Z"
+  step: release
+  stepSince: "2026-12-25T13:56:35.202043Z"
+  trafficMovedAt: "2026-12-25T13:56:32.762047Z"
