@@ -6,33 +6,46 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-// eventLanes is how many events are sent at once. A broadcaster sends one at a time, and drops
-// what it cannot queue: past 1,000, which is less than a hundred hand-backs produce.
-const eventLanes = 16
+const (
+	// eventLanes is how many broadcasters each severity has. One sends an event at a time, and drops
+	// what it cannot queue: past 1,000, which is less than a hundred hand-backs produce.
+	eventLanes = 16
+	// Normal events are paced, so that telling of a fleet's hand-back does not slow it down. Warnings never wait for them.
+	normalEventsPerSecond, normalEventBurst = 20, 50
+)
 
-// recorder spreads objects over broadcasters. Each object's events keep their order.
+// recorder spreads objects over broadcasters. Each object's events of one severity keep their order.
 type recorder struct {
 	seed         maphash.Seed
 	broadcasters []record.EventBroadcaster
-	lanes        []record.EventRecorder
+	lanes        map[string][]record.EventRecorder
 }
 
-func newRecorder(scheme *runtime.Scheme, events typedcorev1.EventInterface) *recorder {
-	r := &recorder{seed: maphash.MakeSeed()}
-	for range eventLanes {
-		// By default an object's 26th event is dropped, and similar ones are merged from the 10th.
-		broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1, MaxEvents: 50, LRUCacheSize: 128}))
-		broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: events})
-		r.broadcasters = append(r.broadcasters, broadcaster)
-		r.lanes = append(r.lanes, broadcaster.NewRecorder(scheme, corev1.EventSource{Component: v1alpha1.FieldManager}))
+func newRecorder(scheme *runtime.Scheme, config *rest.Config) (*recorder, error) {
+	paced := rest.CopyConfig(config)
+	paced.QPS, paced.Burst = normalEventsPerSecond, normalEventBurst
+	r := &recorder{seed: maphash.MakeSeed(), lanes: map[string][]record.EventRecorder{}}
+	for severity, config := range map[string]*rest.Config{corev1.EventTypeNormal: paced, corev1.EventTypeWarning: config} {
+		core, err := typedcorev1.NewForConfig(config)
+		if err != nil {
+			return nil, err
+		}
+		for range eventLanes {
+			// By default an object's 26th event is dropped, and similar ones are merged from the 10th.
+			broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1, MaxEvents: 50, LRUCacheSize: 64}))
+			broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
+			r.broadcasters = append(r.broadcasters, broadcaster)
+			r.lanes[severity] = append(r.lanes[severity], broadcaster.NewRecorder(scheme, corev1.EventSource{Component: v1alpha1.FieldManager}))
+		}
 	}
-	return r
+	return r, nil
 }
 
 func (r *recorder) stop() {
@@ -51,5 +64,5 @@ func (r *recorder) Eventf(obj runtime.Object, severity, reason, format string, a
 
 func (r *recorder) AnnotatedEventf(obj runtime.Object, annotations map[string]string, severity, reason, format string, args ...any) {
 	lane := maphash.Comparable(r.seed, obj.(client.Object).GetUID()) % eventLanes
-	r.lanes[lane].AnnotatedEventf(obj, annotations, severity, reason, format, args...)
+	r.lanes[severity][lane].AnnotatedEventf(obj, annotations, severity, reason, format, args...)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -79,11 +78,10 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		}
 	}
 
-	core, err := typedcorev1.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	events, err := newRecorder(mgr.GetScheme(), config)
 	if err != nil {
 		return err
 	}
-	events := newRecorder(mgr.GetScheme(), core.Events(""))
 	defer events.stop()
 	options.Pipeline.Recorder = events
 

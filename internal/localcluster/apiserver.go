@@ -52,7 +52,9 @@ func (c *Cluster) startAPIServer(ctx context.Context) error {
 }
 
 func (c *Cluster) runAPIServer(name string, port int, more ...string) (*Process, error) {
-	return c.Run(name, c.tools.kubernetes("kube-apiserver"), append([]string{
+	// The API server is what a small machine runs out of CPU for, and much of that is its garbage collection.
+	return c.Run(name, "env", append([]string{
+		"GOGC=300", c.tools.kubernetes("kube-apiserver"),
 		"--etcd-servers", c.etcdURL,
 		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", strconv.Itoa(port),
 		"--tls-cert-file", c.path(certFile), "--tls-private-key-file", c.path(keyFile),

@@ -75,6 +75,17 @@ func (c *Cluster) Rerun(p *Process) (*Process, error) {
 	return c.Run(p.name, p.cmd.Path, p.cmd.Args[1:]...)
 }
 
+// PIDs returns the id of the latest process of each name.
+func (c *Cluster) PIDs() map[string]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ids := map[string]int{}
+	for _, p := range c.processes {
+		ids[p.name] = p.PID()
+	}
+	return ids
+}
+
 // PID is the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 

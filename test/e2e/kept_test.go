@@ -85,6 +85,7 @@ func TestRemovingTheAnnotationGivesBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := deploy(t, twoPortsAndLabels, withHPA(2, 4), through("istio"), skipAnalysis)
+			s.awaitPrimaryServes()
 			s.observe(sample.V1, sample.V2)
 			until(s)
 			s.callOff()
@@ -95,6 +96,7 @@ func TestRemovingTheAnnotationGivesBack(t *testing.T) {
 
 			s.awaitFlaggerHasTheApex()
 			s.release(flaggerv1.CanaryPhaseSucceeded, toV2)
+			s.awaitPrimaryServes()
 			s.deleteCanary()
 			s.requireClean(toV2)
 			s.requireRouteLeadsToApex()

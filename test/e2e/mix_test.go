@@ -98,7 +98,7 @@ var histories = map[string]struct {
 	}},
 	"promoted": {skipAnalysis, func(s *scenario) []func(*corev1.PodTemplateSpec) {
 		s.release(flaggerv1.CanaryPhaseSucceeded, toV2)
-		s.awaitRolledOut(s.Primary())
+		s.awaitPrimaryServes()
 		s.observe(sample.V2)
 		return []func(*corev1.PodTemplateSpec){toV2}
 	}},

@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +18,7 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
@@ -77,11 +80,7 @@ func skipAnalysis(s *scenario) { s.Canary.Spec.SkipAnalysis = true }
 func TestPromotedRevisionSurvives(t *testing.T) {
 	s := deploy(t, skipAnalysis, spreadAcrossNodes)
 	s.release(flaggerv1.CanaryPhaseSucceeded, toV2)
-	await(s, s.Primary().(*appsv1.Deployment), "its rollout", func(primary *appsv1.Deployment) bool {
-		status := primary.Status
-		return status.ObservedGeneration == primary.Generation && status.Replicas == 2 && status.UpdatedReplicas == 2 && status.ReadyReplicas == 2
-	})
-	time.Sleep(2 * time.Second) // The EndpointSlices follow.
+	s.awaitPrimaryServes()
 	s.observe(sample.V2)
 	s.deleteCanary()
 	s.requireClean(toV2)
@@ -212,4 +211,15 @@ func TestNoRevisionIsKnownToWork(t *testing.T) {
 	s.annotate(s.Canary, v1alpha1.RevisionAnnotation, "latest")
 	s.must(s.AwaitCollected(t.Context()))
 	s.awaitTargetPods(1)
+}
+
+// awaitPrimaryServes is for skipAnalysis, under which Flagger reports a phase before the primary has rolled out.
+func (s *scenario) awaitPrimaryServes() {
+	s.awaitRolledOut(s.Primary())
+	require.Eventually(s.t, func() bool {
+		var pods corev1.PodList
+		serving, err := kube.ReadyPods(s.t.Context(), s.Client, s.Namespace, s.Apex())
+		return err == nil && s.Client.List(s.t.Context(), &pods, client.InNamespace(s.Namespace), client.MatchingLabels{"app": sample.Primary}) == nil &&
+			len(pods.Items) == serving.Len() && !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return !serving.Has(pod.UID) })
+	}, time.Minute, 500*time.Millisecond)
 }

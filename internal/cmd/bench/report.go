@@ -28,6 +28,7 @@ func (r *result) print() {
 		row("Calls in an idle minute", "%s", r.atRest)
 		row("Calls after a restart", "%s", r.restart)
 	}
+	row("CPU", "%s", r.cpu)
 	row("Peak memory", "%d MiB", r.peakMiB)
 }
 

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/canary-revert/revert/internal/localcluster"
@@ -22,7 +20,9 @@ type result struct {
 	// overheads holds, for each Canary of a one-by-one trial, its time beyond the floor and the drain.
 	overheads              []time.Duration
 	calls, atRest, restart calls
-	peakMiB                int
+	// cpu is what each process used during the deletion.
+	cpu     cpuTimes
+	peakMiB int
 }
 
 func (t trial) say(format string, args ...any) {
@@ -132,7 +132,10 @@ func (s *session) measureDeletion(ctx context.Context, apps fleet) (err error) {
 	}
 	s.say("deleting %d of the Canaries", len(apps))
 	s.calls, err = s.audit.during(func() (err error) {
-		if s.took, err = apps.delete(ctx, !s.flagger); err != nil {
+		if s.cpu, err = cpuDuring(s.cluster.PIDs(), func() (err error) {
+			s.took, err = apps.delete(ctx, !s.flagger)
+			return err
+		}); err != nil {
 			return err
 		}
 		return pause(ctx, 3*time.Second) // Requests that come late count too.
@@ -143,16 +146,9 @@ func (s *session) measureDeletion(ctx context.Context, apps fleet) (err error) {
 	return apps.checkHandedBack(ctx)
 }
 
-var highWaterMark = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
 func (s *session) notePeak() error {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.subject.PID()))
-	match := highWaterMark.FindSubmatch(status)
-	if match == nil {
-		return fmt.Errorf("read the peak memory, which takes Linux and a running process: %w", err)
-	}
-	kib, err := strconv.Atoi(string(match[1]))
-	s.peakMiB = max(s.peakMiB, kib>>10)
+	peak, err := peakMiB(s.subject.PID())
+	s.peakMiB = max(s.peakMiB, peak)
 	return err
 }
 
