@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -91,6 +93,10 @@ func (f *controllerFlags) run(command *cobra.Command) error {
 	}
 	if f.options.MeshConfig, err = f.pipeline.meshConfig(); err != nil {
 		return err
+	}
+	// The heap is nearly all cache, which lives long. Go's default would let it double between collections.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
 	}
 	f.options.Pipeline = f.pipeline.Options
 	return controller.Run(command.Context(), config, f.options)

@@ -83,16 +83,16 @@ func TestUnusableClustersGetOneLine(t *testing.T) {
 func TestEveryFlagIsInTheManual(t *testing.T) {
 	kubectls := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	genericclioptions.NewConfigFlags(false).AddFlags(kubectls)
-	var manual string
+	var manual []byte
 	for _, page := range []string{"configuration.md", "commands.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		require.NoError(t, err)
-		manual += string(text)
+		manual = append(manual, text...)
 	}
 	for _, command := range newRootCommand("revert").Commands() {
 		assert.NotEmpty(t, command.Example, command.Name())
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			assert.True(t, kubectls.Lookup(flag.Name) != nil || strings.Contains(manual, "`--"+flag.Name+"`"), "%s --%s", command.Name(), flag.Name)
+			assert.True(t, kubectls.Lookup(flag.Name) != nil || bytes.Contains(manual, []byte("`--"+flag.Name+"`")), "%s --%s", command.Name(), flag.Name)
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/revert"
+	"github.com/canary-revert/revert/pkg/workload"
 )
 
 // Phases that a plan does not have.
@@ -146,8 +147,21 @@ func (s *Session) examine(ctx context.Context, found subject) (status Status, er
 			return status, err
 		}
 	}
+	if status.Phase == v1alpha1.PhaseReverting && status.Reason == v1alpha1.ReasonTargetNotReady {
+		if cause := s.whyNotReady(ctx, found); !strings.Contains(status.Message, cause) {
+			status.Message += ": " + cause
+		}
+	}
 	status.Remedies, err = s.remedies(ctx, found, status)
 	return status, err
+}
+
+// whyNotReady looks at the pods sooner than the controller does. A user who may not read them gets its word alone.
+func (s *Session) whyNotReady(ctx context.Context, found subject) (cause string) {
+	if app, _ := s.engine.Look(ctx, found.canary, found.plan); app != nil && app.Target != nil {
+		cause, _ = workload.Failing(ctx, s.client, app.Target)
+	}
+	return cause
 }
 
 // StatusOptions are the flags of revert status.

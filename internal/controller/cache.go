@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,6 +25,14 @@ func trim(item any) (any, error) {
 	switch obj := obj.(type) {
 	case *discoveryv1.EndpointSlice:
 		return trimSlice(obj), nil
+	case *appsv1.Deployment:
+		obj.Status.Conditions = append([]appsv1.DeploymentCondition(nil), slices.DeleteFunc(obj.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
+			return c.Type != appsv1.DeploymentReplicaFailure
+		})...)
+	case *flaggerv1.Canary:
+		obj.Status.Conditions = nil
+	}
+	switch obj.(type) {
 	case *appsv1.Deployment, *appsv1.DaemonSet, *autoscalingv2.HorizontalPodAutoscaler, *flaggerv1.Canary:
 		// The key stays: a patch that seemed to empty the annotations would remove it.
 		if annotations := obj.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
@@ -59,7 +68,7 @@ type slicesByService struct{ client.Client }
 func (c slicesByService) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	if _, isSlices := list.(*discoveryv1.EndpointSliceList); isSlices {
 		service, _ := new(client.ListOptions).ApplyOptions(options).LabelSelector.RequiresExactMatch(discoveryv1.LabelServiceName)
-		options = append(options, client.MatchingFields{byService: service})
+		options = append(options, client.MatchingFields{byService: stem(service)})
 	}
 	return c.Client.List(ctx, list, options...)
 }

@@ -13,13 +13,12 @@ import (
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-const (
-	// eventLanes is how many broadcasters each severity has. One sends an event at a time, and drops
-	// what it cannot queue: past 1,000, which is less than a hundred hand-backs produce.
-	eventLanes = 16
-	// Normal events are paced, so that telling of a fleet's hand-back does not slow it down. Warnings never wait for them.
-	normalEventsPerSecond, normalEventBurst = 20, 50
-)
+// eventLanes is how many broadcasters each severity has. One sends an event at a time, and drops
+// what it cannot queue: past 1,000, which is less than a hundred hand-backs produce.
+var eventLanes = map[string]int{corev1.EventTypeNormal: 12, corev1.EventTypeWarning: 4}
+
+// Normal events are paced, so that telling of a fleet's hand-back does not slow it down. Warnings never wait for them.
+const normalEventsPerSecond, normalEventBurst = 20, 50
 
 // recorder spreads objects over broadcasters. Each object's events of one severity keep their order.
 type recorder struct {
@@ -37,7 +36,7 @@ func newRecorder(scheme *runtime.Scheme, config *rest.Config) (*recorder, error)
 		if err != nil {
 			return nil, err
 		}
-		for range eventLanes {
+		for range eventLanes[severity] {
 			// By default an object's 26th event is dropped, and similar ones are merged from the 10th.
 			broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 0.1, MaxEvents: 50, LRUCacheSize: 64}))
 			broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: core.Events("")})
@@ -63,6 +62,6 @@ func (r *recorder) Eventf(obj runtime.Object, severity, reason, format string, a
 }
 
 func (r *recorder) AnnotatedEventf(obj runtime.Object, annotations map[string]string, severity, reason, format string, args ...any) {
-	lane := maphash.Comparable(r.seed, obj.(client.Object).GetUID()) % eventLanes
+	lane := maphash.Comparable(r.seed, obj.(client.Object).GetUID()) % uint64(eventLanes[severity])
 	r.lanes[severity][lane].AnnotatedEventf(obj, annotations, severity, reason, format, args...)
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"strings"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -19,20 +21,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/canary-revert/revert/internal/footprint"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/scaler"
+	"github.com/canary-revert/revert/pkg/workload"
 )
 
 // Cache indexes.
 const (
 	// byTarget finds Canaries by their target's Kind/name.
 	byTarget = "target"
-	// byName finds plans by the name of any object that they may concern.
+	// byName finds plans by the stem of any object that they may concern.
 	byName = "name"
-	// byService finds EndpointSlices by their Service's name.
+	// byService finds EndpointSlices by their Service's stem.
 	byService = "service"
 )
+
+// stem gives an application's copies one index key between them. Each key costs as much memory as a small object.
+func stem(name string) string {
+	for {
+		shorter := strings.TrimSuffix(strings.TrimSuffix(name, workload.PrimarySuffix), footprint.CanarySuffix)
+		if shorter == name {
+			return name
+		}
+		name = shorter
+	}
+}
 
 func targetOf(canary *flaggerv1.Canary) string {
 	return v1alpha1.Reference(canary.Spec.TargetRef).String()
@@ -45,10 +60,14 @@ func (r *reconciler) watch(ctx context.Context, c controller.Controller, informe
 			return []string{targetOf(obj.(*flaggerv1.Canary))}
 		}),
 		informers.IndexField(ctx, &v1alpha1.RevertPlan{}, byName, func(obj client.Object) []string {
-			return r.loader.Names(obj.(*v1alpha1.RevertPlan))
+			stems := sets.New[string]()
+			for _, name := range r.loader.Names(obj.(*v1alpha1.RevertPlan)) {
+				stems.Insert(stem(name))
+			}
+			return stems.UnsortedList()
 		}),
 		informers.IndexField(ctx, &discoveryv1.EndpointSlice{}, byService, func(obj client.Object) []string {
-			return []string{obj.GetLabels()[discoveryv1.LabelServiceName]}
+			return []string{stem(obj.GetLabels()[discoveryv1.LabelServiceName])}
 		}),
 		c.Watch(source.Kind(informers, &flaggerv1.Canary{}, handler.TypedEnqueueRequestsFromMapFunc(r.onCanary))),
 		c.Watch(source.Kind(informers, &v1alpha1.RevertPlan{}, handler.TypedEnqueueRequestsFromMapFunc(r.onPlan))),
@@ -94,7 +113,7 @@ func (r *reconciler) onRelated(ctx context.Context, obj client.Object) []reconci
 
 func (r *reconciler) plansNaming(ctx context.Context, namespace, name string, guardedToo bool) []reconcile.Request {
 	var plans v1alpha1.RevertPlanList
-	if err := r.client.List(ctx, &plans, client.InNamespace(namespace), client.MatchingFields{byName: name}, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+	if err := r.client.List(ctx, &plans, client.InNamespace(namespace), client.MatchingFields{byName: stem(name)}, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot find the plans that a change concerns")
 	}
 	var requests []reconcile.Request

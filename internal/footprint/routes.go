@@ -34,8 +34,8 @@ func (f *Footprint) App() mesh.App {
 func (l Loader) Names(plan *v1alpha1.RevertPlan) []string {
 	app := (&Footprint{Plan: plan, apexName: plan.Spec.Service}).App()
 	names := sets.New(plan.Spec.Target.Name, plan.Spec.Target.Name+workload.PrimarySuffix, app.Apex, app.Primary, app.Canary)
-	for _, provider := range l.Providers {
-		if provider != nil {
+	for name, provider := range l.Providers {
+		if provider != nil && (plan.Spec.Provider == "" || name == l.Providers.Resolve(plan.Spec.Provider)) {
 			for _, ref := range provider.Objects(app) {
 				names.Insert(ref.Name)
 			}

@@ -66,6 +66,7 @@ func (p *Pass) stopAt(ctx context.Context, step string, result Result) (Progress
 	case before.Phase == phase && before.Step == step && before.Reason == result.reason:
 	case phase == v1alpha1.PhaseBlocked:
 		p.ledger.Warn(ctx, result.reason, "Blocked at step %s: %s", step, message)
+	case result.reason == v1alpha1.ReasonTargetNotReady && before.Phase == v1alpha1.PhaseGuarded: // TargetStarted has just said so.
 	default:
 		p.ledger.Tell(ctx, result.reason, "Waiting at step %s: %s", step, message)
 	}

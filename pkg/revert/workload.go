@@ -13,8 +13,8 @@ import (
 	"github.com/canary-revert/revert/pkg/workload"
 )
 
-// diagnoseAfter spares the API server a list of pods for a target that simply starts.
-const diagnoseAfter = 8 * time.Second
+// diagnoseAfter spares the API server lists of pods while targets simply start, which takes long in a large wave.
+const diagnoseAfter = 2 * time.Minute
 
 // startTarget gives the target the surviving revision and the size in one write, so that no other revision starts.
 func startTarget(ctx context.Context, p *Pass) (Result, error) {

@@ -3,10 +3,12 @@ package e2e
 import (
 	"io"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/creack/pty"
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -131,6 +133,16 @@ func TestRunFreesACanaryThatFlaggerIsStuckOn(t *testing.T) {
 		assert.Contains(t, s.revert("run", "web", "--yes").exits(0), "Done: handed back")
 		s.requireClean()
 	})
+}
+
+func TestStatusQuotesAFailureBeforeItBlocks(t *testing.T) {
+	s := deploy(t, annotated(v1alpha1.RevisionAnnotation, "latest"))
+	s.release(flaggerv1.CanaryPhaseProgressing, toV2, neverStarts)
+	s.delete(s.Canary)
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonTargetNotReady)
+	require.Eventually(t, func() bool { return strings.Contains(s.revert("status").exits(0), "ImagePullBackOff") }, time.Minute, 3*time.Second)
+	s.annotate(s.Canary, v1alpha1.RevisionAnnotation, "auto")
+	s.awaitGone(s.Canary)
 }
 
 func TestMaxBlockedStopsAWave(t *testing.T) {

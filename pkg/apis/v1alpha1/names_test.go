@@ -20,6 +20,6 @@ func TestRunbookHasEveryWaitBlockAndWarning(t *testing.T) {
 	reasons := regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(problems, -1)
 	require.NotEmpty(t, reasons)
 	for _, reason := range reasons {
-		assert.True(t, strings.Contains(string(runbook), "`"+reason[1]+"`"), reason[1])
+		assert.Contains(t, string(runbook), "`"+reason[1]+"`")
 	}
 }
