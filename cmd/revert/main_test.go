@@ -2,11 +2,13 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/spf13/pflag"
@@ -78,6 +80,33 @@ func TestUnusableClustersGetOneLine(t *testing.T) {
 			assert.Regexp(t, `^error: .*`+cause+`.*\n$`, output, command)
 		}
 	}
+}
+
+func TestAuthPluginsAreRun(t *testing.T) {
+	t.Setenv("KUBECACHEDIR", t.TempDir())
+	var authorization atomic.Value
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		authorization.Store(r.Header.Get("Authorization"))
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer server.Close()
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, `
+clusters: [{name: test, cluster: {server: %q, insecure-skip-tls-verify: true}}]
+contexts: [{name: test, context: {cluster: test, user: test}}]
+users:
+  - name: test
+    user:
+      exec:
+        apiVersion: client.authentication.k8s.io/v1
+        interactiveMode: Never
+        command: echo
+        args: ['{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "from-the-plugin"}}']`,
+		server.URL), 0o600))
+	t.Setenv("KUBECONFIG", kubeconfig)
+
+	run(t, "status", "--context=test")
+	assert.Equal(t, "Bearer from-the-plugin", authorization.Load())
 }
 
 func TestEveryFlagIsInTheManual(t *testing.T) {

@@ -143,13 +143,13 @@ func addReconciler(ctx context.Context, mgr manager.Manager, options Options) er
 	if err != nil {
 		return err
 	}
-	r.options.Pipeline.Live = mgr.GetAPIReader()
+	r.options.Pipeline.Live = rereading{mgr.GetAPIReader()}
 	if options.MeshConfig != nil {
 		mesh, err := addMeshCluster(mgr, options)
 		if err != nil {
 			return err
 		}
-		r.options.Pipeline.MeshLive = mesh.GetAPIReader()
+		r.options.Pipeline.MeshLive = rereading{mesh.GetAPIReader()}
 		if r.options.Pipeline.Mesh, err = clientFor(mesh); err != nil {
 			return err
 		}

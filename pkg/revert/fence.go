@@ -7,9 +7,7 @@ import (
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/canary-revert/revert/internal/footprint"
@@ -94,16 +92,7 @@ func (p *Pass) suspend(ctx context.Context) error {
 func (p *Pass) awaitFlagger(ctx context.Context) (Result, error) {
 	record := p.Plan.Status.Fence
 	// There is no record only when the fence failed, and on-timeout went past it.
-	if record == nil || p.options.DryRun {
-		return Done(), nil
-	}
-	pending := map[string]**metav1.Time{}
-	for proof, deadline := range map[string]**metav1.Time{runSkipped: &record.RunEndsBy, finalizationEnded: &record.FinalizationEndsBy} {
-		if *deadline != nil && p.now().Before((*deadline).Time) {
-			pending[proof] = deadline
-		}
-	}
-	if len(pending) == 0 {
+	if record == nil || p.options.DryRun || p.flaggerEndsBy().IsZero() {
 		return Done(), nil
 	}
 
@@ -111,14 +100,16 @@ func (p *Pass) awaitFlagger(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	var end time.Time
-	for proof, deadline := range pending {
-		if slices.ContainsFunc(events, func(event corev1.Event) bool { return strings.Contains(event.Message, proof) }) {
-			*deadline = nil // Events expire, so the proof is not looked for again.
-		} else if (*deadline).After(end) {
-			end = (*deadline).Time
+	// Events expire, so a proof is noted and not looked for again.
+	for _, event := range events {
+		switch {
+		case strings.Contains(event.Message, runSkipped):
+			record.RunEndsBy = nil
+		case strings.Contains(event.Message, finalizationEnded):
+			record.FinalizationEndsBy = nil
 		}
 	}
+	end := p.flaggerEndsBy()
 	if end.IsZero() {
 		return Done(), nil
 	}
@@ -129,33 +120,13 @@ func (p *Pass) awaitFlagger(ctx context.Context) (Result, error) {
 		"Flagger may still be at work on this Canary, until "+end.UTC().Format(time.RFC3339)+" at the latest", p.now().Add(delay)), nil
 }
 
-// lastPhase is Flagger's phase before Terminating.
-func (p *Pass) lastPhase() flaggerv1.CanaryPhase { return flaggerv1.CanaryPhase(p.lastStatus().Phase) }
-
-func (p *Pass) lastStatus() v1alpha1.CanaryStatus {
-	return ptr.Deref(p.Plan.Status.Canary, v1alpha1.CanaryStatus{Promoted: true})
-}
-
-// markTerminating shows the hand-back in kubectl get canaries. A run that was still going may undo it, so every pass checks.
-func markTerminating(ctx context.Context, p *Pass) (Result, error) {
-	if p.Canary == nil {
-		return Skipped("the Canary is gone"), nil
-	}
-	if p.Canary.Status.Phase == flaggerv1.CanaryPhaseTerminating {
-		return Done(), nil
-	}
-	// The phase that is about to be erased must be in the plan first.
-	if !ptr.Equal(p.ledger.Stored().Canary, p.Plan.Status.Canary) {
-		if err := p.ledger.Save(ctx); err != nil {
-			return Result{}, err
+// flaggerEndsBy is the last of the fence's deadlines, or zero if none is still ahead.
+func (p *Pass) flaggerEndsBy() (end time.Time) {
+	record := p.Plan.Status.Fence
+	for _, deadline := range []*metav1.Time{record.RunEndsBy, record.FinalizationEndsBy} {
+		if deadline != nil && deadline.After(p.now()) && deadline.After(end) {
+			end = deadline.Time
 		}
 	}
-	if _, err := kube.PatchStatus(ctx, p.Client, p.Canary, func() {
-		p.Canary.Status.Phase = flaggerv1.CanaryPhaseTerminating
-		p.Canary.Status.LastTransitionTime = metav1.NewTime(p.now())
-	}); err != nil {
-		return Result{}, err
-	}
-	p.ledger.Tell(ctx, v1alpha1.ReasonTerminating, "Releasing %s from the Canary", p.app.TargetRef())
-	return Done(), nil
+	return end
 }

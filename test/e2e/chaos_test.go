@@ -190,6 +190,7 @@ func TestChaosCacheLags(t *testing.T) {
 // TestChaosStaleReads has the target's pods die while the controller's cache still shows them.
 func TestChaosStaleReads(t *testing.T) {
 	t.Parallel()
+	// Until the cache is stale, the write that leads to the move, or to the release, is held back.
 	for name, held := range map[string]string{"no traffic moves": "PATCH services/web", "nothing is deleted": "PATCH deployments/web"} {
 		t.Run(name, func(t *testing.T) {
 			s := describe(t, ownController, longDrain)

@@ -97,10 +97,11 @@ var outages = map[string]func(*scenario){
 	},
 }
 
-// beginHandBack returns while the target's pods are starting.
+// beginHandBack returns while the target's pods are starting. The hand-back then lasts until endDrain.
 func (s *scenario) beginHandBack() {
 	s.deleteCanary(foreground)
 	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonTargetNotReady)
+	s.annotate(s.Canary, v1alpha1.DrainAnnotation, "1h")
 }
 
 // ownCluster is for a test that would disturb all others.
@@ -119,7 +120,7 @@ func TestChaosOutages(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := describeOn(t, ownCluster(t, localcluster.Options{}),
-				ownController, generatedService, through("istio"), weighted, startsAfter("8s"), longDrain)
+				ownController, generatedService, through("istio"), weighted, startsAfter("8s"))
 			s.startController()
 			s.must(s.Deploy(t.Context()))
 			s.awaitGuarded()
