@@ -5,7 +5,7 @@ project_name: revert
 builds:
   - main: ./cmd/revert
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=auto]
     ldflags: [-s -w]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]

@@ -18,7 +18,7 @@ build: ## Build bin/revert
 	go build -o bin/revert ./cmd/revert
 
 image: ## Pack IMAGE for ARCH into bin/revert.tar, without a Docker daemon
-	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -ldflags='-s -w' -o bin/image/revert ./cmd/revert
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -buildvcs=auto -ldflags='-s -w' -o bin/image/revert ./cmd/revert
 	cd tools/image && go run . ../../bin/revert.tar $(IMAGE) ../../bin/image/revert
 
 demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a local cluster
