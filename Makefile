@@ -51,7 +51,7 @@ CHAOS ?= Chaos|Killed|StandbyTakesOver|ControllerIsDown|PlanDeleted|CanaryIsRecr
 chaos: cluster-tools ## Run every fault scenario, and 1,000 hand-backs under random faults (SEED repeats a run)
 	go test -count=1 -parallel 96 -timeout 90m -v -run '^Test($(CHAOS))' ./test/e2e -chaos.all -chaos.seed=$(or $(SEED),0)
 
-bench: cluster-tools ## Delete 100 and 1,000 Canaries at once, and redraw docs/fleet.svg (about 30 minutes)
+bench: cluster-tools ## Delete 100 and 1,000 Canaries at once, and redraw docs/fleet.svg (about 45 minutes)
 	go build -o bin/ ./cmd/revert ./internal/cmd/bench
 	bin/bench $(BENCH) bin/revert
 
