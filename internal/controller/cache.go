@@ -26,20 +26,25 @@ func trim(item any) (any, error) {
 	case *discoveryv1.EndpointSlice:
 		return trimSlice(obj), nil
 	case *appsv1.Deployment:
+		// A copy, so that the dropped conditions' memory goes too.
 		obj.Status.Conditions = append([]appsv1.DeploymentCondition(nil), slices.DeleteFunc(obj.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
 			return c.Type != appsv1.DeploymentReplicaFailure
 		})...)
+		blankLastApplied(obj)
 	case *flaggerv1.Canary:
 		obj.Status.Conditions = nil
-	}
-	switch obj.(type) {
-	case *appsv1.Deployment, *appsv1.DaemonSet, *autoscalingv2.HorizontalPodAutoscaler, *flaggerv1.Canary:
-		// The key stays: a patch that seemed to empty the annotations would remove it.
-		if annotations := obj.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
-			annotations[corev1.LastAppliedConfigAnnotation] = ""
-		}
+		blankLastApplied(obj)
+	case *appsv1.DaemonSet, *autoscalingv2.HorizontalPodAutoscaler:
+		blankLastApplied(obj)
 	}
 	return obj, nil
+}
+
+// blankLastApplied keeps the key: a patch that seemed to empty the annotations would remove it.
+func blankLastApplied(obj client.Object) {
+	if annotations := obj.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
+		annotations[corev1.LastAppliedConfigAnnotation] = ""
+	}
 }
 
 // trimSlice keeps what kube.ReadyPods reads, so that the cluster's pods cost next to no memory.

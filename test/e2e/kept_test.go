@@ -137,6 +137,7 @@ func TestKeptCanaryNeedsItsTargetToItself(t *testing.T) {
 	other.Spec.Suspend = true
 	s.create(other)
 	assert.Contains(t, s.awaitWaiting(v1alpha1.PhaseBlocked, v1alpha1.ReasonTargetClaimed).Status.Message, "Canary/other")
+	assert.Contains(t, s.revert("plan", "web", "--keep-canary").exits(3), "Canary/other")
 	s.annotate(other, v1alpha1.EnabledAnnotation, "false")
 	s.awaitGone(&v1alpha1.RevertPlan{ObjectMeta: s.Meta("other")})
 	s.delete(other)
@@ -145,6 +146,7 @@ func TestKeptCanaryNeedsItsTargetToItself(t *testing.T) {
 	s.callOff()
 	s.awaitGuarded()
 	s.delete(s.Target)
+	assert.Contains(t, s.revert("plan", "web", "--keep-canary").exits(3), "nothing to hand back to")
 	s.annotate(s.Canary, v1alpha1.HandBackAnnotation, "true")
 	s.awaitWaiting(v1alpha1.PhaseBlocked, v1alpha1.ReasonTargetMissing)
 	s.resolve()
