@@ -1,7 +1,7 @@
 # GOLANGCI_LINT may name an installed golangci-lint, which saves building the pinned one.
 GOLANGCI_LINT ?= $(shell go tool -modfile=tools/golangci-lint/go.mod -n golangci-lint)
 CONTROLLER_GEN := go tool -modfile=tools/controller-gen/go.mod controller-gen
-HELM ?= $(shell go run ./internal/cmd/cluster-tools helm)
+HELM ?= $(shell go run ./test/cmd/cluster-tools helm)
 PROMTOOL ?= promtool
 
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/revert/Chart.yaml)
@@ -9,7 +9,7 @@ IMAGE ?= ghcr.io/canary-revert/revert:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
 
 .DEFAULT_GOAL := help
-.PHONY: help build image demo test test-unit test-alerts test-release e2e chaos bench lint generate verify cluster-tools e2e-tools
+.PHONY: help build image demo test test-unit test-api test-alerts test-release e2e chaos bench lint generate verify cluster-tools e2e-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,17 +21,20 @@ image: ## Pack IMAGE for ARCH into bin/revert.tar, without a Docker daemon
 	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -buildvcs=auto -ldflags='-s -w' -o bin/image/revert ./cmd/revert
 	cd tools/image && go run . ../../bin/revert.tar $(IMAGE) ../../bin/image/revert
 
-demo: ## Delete one Canary under Flagger's finalizer and one under revert, on a local cluster
+demo: ## Delete one Canary under Flagger's finalizer, one under revert and one under a tight quota, on a local cluster
 	@echo "building revert and the demo (a few minutes the first time)"
-	@go build -o bin/ ./cmd/revert ./internal/cmd/demo
+	@go build -o bin/ ./cmd/revert ./test/cmd/demo
 	@bin/demo bin/revert
 
 # The scenarios mostly wait for Flagger, so far more of them run at once than there are cores.
 test: cluster-tools ## Run the unit tests and the local-cluster scenarios, with the race detector
-	go test -race -count=1 -parallel 48 -timeout 20m ./...
+	go test -race -count=1 -parallel 32 -timeout 40m ./...
 
 test-unit: ## Run only the tests that need no cluster
-	go test -race ./cmd/... ./internal/... ./pkg/... ./test/chart
+	go test -race ./cmd/... ./internal/... ./pkg/... ./test/chart ./test/internal/...
+
+test-api: ## Fail if pkg is not compatible with the last release
+	test/compat/api.sh
 
 test-alerts: ## Test the alert rules (needs promtool)
 	$(PROMTOOL) test rules test/alerts/alerts_test.yaml
@@ -41,18 +44,18 @@ test-release: ## Test go install and make image, and check the release configura
 	goreleaser check
 
 # The scenarios that need neither a controller of their own nor a server on this machine.
-E2E ?= Load|IdleCanary|ForegroundDeletion|UnpromotedRevisionIsSetAside|BrokenRevisionWasPromoted|RejectedConfigMap|HPA|Preserve|FinalizersStrippedMidRevert|SourceStillHoldsTheRejectedRevision|NothingToHandBackTo
+E2E ?= Load.*|RollsAfterAFailedAnalysisInTheForeground|PreserveRollsBack|IdleCanary|ForegroundDeletion|UnpromotedRevisionIsSetAside|BrokenRevisionWasPromoted|RejectedConfigMap|HPA|Preserve|FinalizersStrippedMidRevert|SourceStillHoldsTheRejectedRevision|NothingToHandBackTo
 
 e2e: e2e-tools ## Run the scenarios with real pods, and the load test, on kind (Docker or Podman)
 	go test -tags kind -count=1 -parallel 5 -timeout 80m -v -run '^Test($(E2E))$$' ./test/e2e
 
-CHAOS ?= Chaos|Killed|StandbyTakesOver|ControllerIsDown|PlanDeleted|CanaryIsRecreated|AnotherCanaryClaims|RestoreFromBackup|AdmissionRejects|TargetDies|Forged|Panic
+CHAOS ?= Chaos|Killed|StandbyTakesOver|ControllerIsDown|PlanDeleted|CanaryIsRecreated|AnotherCanaryClaims|RestoreFromBackup|AdmissionRejects|TargetDies|Forged|Panic|TrafficReturns|DrainStartsAgain|UnstableTarget|Rival|NeitherDeployment|PermissionIsMissing|ReleaseSpares|UpgradeAtEachStep|RollsWithEveryProvider
 
 chaos: cluster-tools ## Run every fault scenario, and 1,000 hand-backs under random faults (SEED repeats a run)
 	go test -count=1 -parallel 96 -timeout 90m -v -run '^Test($(CHAOS))' ./test/e2e -chaos.all -chaos.seed=$(or $(SEED),0)
 
-bench: cluster-tools ## Delete 100 and 1,000 Canaries at once, and redraw docs/fleet.svg (about 45 minutes)
-	go build -o bin/ ./cmd/revert ./internal/cmd/bench
+bench: cluster-tools ## Time fleets of 100 and 1,000 Canaries and hand-backs that roll, and redraw docs/fleet.svg (about 50 minutes)
+	go build -o bin/ ./cmd/revert ./test/cmd/bench
 	bin/bench $(BENCH) bin/revert
 
 lint: ## Run go vet and golangci-lint on all code
@@ -61,7 +64,7 @@ lint: ## Run go vet and golangci-lint on all code
 	cd tools/image && go vet ./... && $(GOLANGCI_LINT) run
 
 CRD := config/crd/bases/canary-revert.io_revertplans.yaml
-CRD_COPIES := charts/revert/crds/revertplans.yaml internal/cli/crd.yaml
+CRD_COPIES := charts/revert/crds/revertplans.yaml internal/crd/crd.yaml
 NAMESPACED_PROVIDERS := apisix,appmesh,contour,gatewayapi,gloo,istio,knative,nginx,smi,traefik
 RENDER = $(HELM) template revert charts/revert --namespace revert-system
 
@@ -80,7 +83,7 @@ verify: generate ## Fail if a generated file or go.mod differs from what is comm
 	@git status --porcelain -- $(GENERATED) | (! grep .) || (echo "stale generated files: run make generate and commit" >&2; exit 1)
 
 cluster-tools: ## Install the local cluster's programs into the user's cache folder
-	@go run ./internal/cmd/cluster-tools
+	@go run ./test/cmd/cluster-tools
 
 e2e-tools: ## The same for the kind cluster
-	@go run ./internal/cmd/cluster-tools kind
+	@go run ./test/cmd/cluster-tools kind

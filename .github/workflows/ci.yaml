@@ -24,6 +24,8 @@ jobs:
       REVERT_TEST_LOGS: /tmp/revert-logs
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The tests compare with the released commit.
       - uses: actions/setup-go@v6
         with:
           go-version: 1.26.x
@@ -38,7 +40,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/canary-revert
-          key: tools-${{ strategy.job-index }}-${{ hashFiles('tools/**', 'internal/localcluster/*.go') }}
+          key: tools-${{ strategy.job-index }}-${{ hashFiles('tools/**', 'test/internal/localcluster/*.go') }}
       - run: ${{ matrix.command }}
       - uses: actions/upload-artifact@v4
         if: failure()

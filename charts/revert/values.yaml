@@ -19,7 +19,7 @@ controlplane:
     secretName: ""
     key: kubeconfig
 
-# The providers that Canaries name in spec.provider, without their versions. revert may touch only their routes and meshProvider's.
+# The providers that Canaries name in spec.provider, without their versions. revert may change only their routes and meshProvider's.
 providers: []
 
 # Look after one namespace only, with a Role in place of the ClusterRole.
@@ -47,6 +47,8 @@ uninstall:
 
 rbac:
   create: true
+  # A hand-back that rolls puts a label on pods. Without this, each needs room for two whole copies.
+  patchPods: true
 serviceAccount:
   create: true
   name: ""

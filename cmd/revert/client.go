@@ -54,6 +54,7 @@ func (c *clientCommand) attach(command *cobra.Command) *cobra.Command {
 		}
 		session, err := c.connect(command)
 		if err == nil {
+			c.takeFlaggersFlags(command, session)
 			err = c.run(command.Context(), session)
 		}
 		if err != nil {
@@ -62,6 +63,20 @@ func (c *clientCommand) attach(command *cobra.Command) *cobra.Command {
 		return nil
 	}
 	return command
+}
+
+// takeFlaggersFlags fills in the flags that were not given by hand.
+func (c *clientCommand) takeFlaggersFlags(command *cobra.Command, session *cli.Session) {
+	flaggers, from := session.FlaggersFlags(command.Context(), *c.selection)
+	var taken []string
+	for _, name := range cli.SharedFlags {
+		if value := flaggers[name]; value != "" && !command.Flags().Changed(name) && command.Flags().Set(name, value) == nil {
+			taken = append(taken, "--"+name+"="+value)
+		}
+	}
+	if len(taken) > 0 {
+		session.Reconfigure(c.pipeline.Options, from, taken)
+	}
 }
 
 func (c *clientCommand) connect(command *cobra.Command) (*cli.Session, error) {
@@ -74,7 +89,7 @@ func (c *clientCommand) connect(command *cobra.Command) (*cli.Session, error) {
 	}
 	return cli.Connect(cli.Options{
 		IOStreams: genericiooptions.IOStreams{In: command.InOrStdin(), Out: command.OutOrStdout(), ErrOut: command.ErrOrStderr()},
-		Program:   command.Root().DisplayName(), Kubeconfig: c.kubeconfig, MeshConfig: mesh, Pipeline: c.pipeline.Options, Output: c.output,
+		Program:   command.Root().DisplayName(), Kubeconfig: c.kubeconfig, MeshConfig: mesh, Lifecycle: c.pipeline.Options, Output: c.output,
 	})
 }
 

@@ -8,11 +8,13 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/canary-revert/revert/internal/cli"
+	"github.com/canary-revert/revert/internal/crd"
 	"github.com/canary-revert/revert/internal/policy"
 )
 
@@ -60,6 +62,7 @@ A running controller does the work. Without one, this command does. After an int
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.Yes, "yes", "y", false, "Do not ask, not even before installing the CRD")
+	flags.BoolVar(&options.Strict, "strict", false, "Start no Canary that has a warning either, and fail if none matches")
 	flags.DurationVar(&options.Timeout, "timeout", 0, "Stop following after this long, and exit with 4; 0 is never")
 	flags.IntVar(&options.MaxConcurrent, "max-concurrent", 5, "How many hand-backs run at once")
 	flags.IntVar(&options.MaxBlocked, "max-blocked", 1, "Start no more once this many are blocked or have failed; 0 never stops")
@@ -117,6 +120,17 @@ Each Canary gets canary-revert.io/enabled=false, so that a running controller do
 	}).attach(command)
 }
 
+func newCRDCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "crd", Short: "Print the RevertPlan CRD that this version needs", Args: cobra.NoArgs,
+		Example: "  # After an upgrade, since Helm does not upgrade CRDs\n  revert crd | " + crd.Apply,
+		RunE: func(command *cobra.Command, _ []string) error {
+			_, err := command.OutOrStdout().Write(crd.Manifest)
+			return err
+		},
+	}
+}
+
 func newVersionCommand() *cobra.Command {
 	var output string
 	command := &cobra.Command{
@@ -152,11 +166,28 @@ func bindRequest(command *cobra.Command, request *policy.Request) (validate func
 	flags.BoolVar(&request.KeepCanary, "keep-canary", false, "Hand back, but keep the Canary, suspended, with its primary")
 	flags.BoolVar(&request.Preserve, "preserve", false, "Revert nothing, and leave the primary serving without an owner")
 	flags.StringVar((*string)(&request.Revision), "revision", "", "Which revision survives: auto, promoted or latest. Default: what the annotation says")
+	accept := flags.StringSlice("accept", nil, "Reasons of checks that should only warn, such as ServiceSelectsPrimary")
+	strategies := []string{string(policy.AnyStrategy), string(policy.SideBySide), string(policy.Rolling)}
+	flags.StringVar((*string)(&request.Strategy), "strategy", "", "How the traffic moves: auto, side-by-side or rolling. Default: what the annotation says")
+	flags.StringVar(&request.MaxSurge, "max-surge", "", "Most extra pods while it rolls, as a count or a percentage. Default: what the annotation says, or 25%")
+	flags.StringVar(&request.MaxUnavailable, "max-unavailable", "", "Most missing pods while it rolls, likewise. Default: what the annotation says, or 0")
 	command.MarkFlagsMutuallyExclusive("keep-canary", "preserve")
-	_ = command.RegisterFlagCompletionFunc("revision", cobra.FixedCompletions(revisions, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
-	return func() error {
+	_ = command.RegisterFlagCompletionFunc("strategy", cobra.FixedCompletions(strategies, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	_ = command.RegisterFlagCompletionFunc("revision", cobra.FixedCompletions(revisions, cobra.ShellCompDirectiveNoFileComp))  // The flag exists.
+	return func() (err error) {
+		if request.Accept, err = policy.ParseReasons(strings.Join(*accept, ",")); err != nil {
+			return fmt.Errorf("--accept is %q, but %w", strings.Join(*accept, ","), err)
+		}
 		if request.Revision != "" && !slices.Contains(revisions, string(request.Revision)) {
 			return fmt.Errorf("--revision is %q, but takes auto, promoted or latest", request.Revision)
+		}
+		if request.Strategy != "" && !slices.Contains(policy.Strategies, request.Strategy) {
+			return fmt.Errorf("--strategy is %q, but takes auto, side-by-side or rolling", request.Strategy)
+		}
+		for flag, value := range map[string]string{"max-surge": request.MaxSurge, "max-unavailable": request.MaxUnavailable} {
+			if _, ok := policy.ParsePods(value); value != "" && !ok {
+				return fmt.Errorf("--%s is %q, but takes %s", flag, value, policy.PodCounts)
+			}
 		}
 		return nil
 	}

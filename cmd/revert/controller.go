@@ -17,7 +17,7 @@ import (
 )
 
 type controllerFlags struct {
-	options                     controller.Options
+	options                     controller.ProcessOptions
 	kubeconfig, selector, guard string
 	pipeline                    pipelineFlags
 	logs                        logFlags
@@ -98,6 +98,6 @@ func (f *controllerFlags) run(command *cobra.Command) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(30)
 	}
-	f.options.Pipeline = f.pipeline.Options
+	f.options.Lifecycle = f.pipeline.Options
 	return controller.Run(command.Context(), config, f.options)
 }

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/canary-revert/revert/internal/cli"
-	"github.com/canary-revert/revert/internal/ledger"
+	"github.com/canary-revert/revert/internal/printable"
 )
 
 const (
@@ -38,7 +38,7 @@ func execute(ctx context.Context, root *cobra.Command) (exitCode int) {
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("error:", ledger.Printable(err.Error()))
+	root.PrintErrln("error:", printable.Message(err.Error()))
 	switch {
 	case errors.Is(err, cli.ErrBlocked):
 		return exitBlocked
@@ -65,7 +65,7 @@ func newRootCommand(invokedAs string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newUnguardCommand(), newControllerCommand(), newVersionCommand())
+	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newUnguardCommand(), newControllerCommand(), newCRDCommand(), newVersionCommand())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "  revert ", "  "+program+" ")
 	}

@@ -15,8 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-
-	"github.com/canary-revert/revert/internal/localcluster"
 )
 
 func run(t *testing.T, args ...string) (exitCode int, output string) {
@@ -45,6 +43,9 @@ func TestBadCommandLinesNameTheCause(t *testing.T) {
 		"plan -o wide":                          "json or yaml",
 		"plan --diff --export":                  "[diff export]",
 		"run":                                   "name the Canaries",
+		"plan --mesh-provider=itsio":            "takes one of",
+		"plan --mesh-provider=gatewayapi":       "takes one of",
+		"run web --accept=Everything":           "ServiceSelectsPrimary",
 		"run -A":                                "name the Canaries",
 		"run web --revision=newest":             "auto, promoted or latest",
 		"run web --preserve --keep-canary":      "[keep-canary preserve]",
@@ -64,7 +65,10 @@ func TestUnusableClustersGetOneLine(t *testing.T) {
 	kubeconfigOf := func(server *httptest.Server) string {
 		t.Cleanup(server.Close)
 		path := filepath.Join(t.TempDir(), "kubeconfig")
-		require.NoError(t, localcluster.WriteKubeconfig(path, server.URL, nil, "", ""))
+		require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `
+clusters: [{name: test, cluster: {server: %q}}]
+contexts: [{name: test, context: {cluster: test}}]
+current-context: test`, server.URL), 0o600))
 		return path
 	}
 	closed := httptest.NewServer(nil)

@@ -3,22 +3,25 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/canary-revert/revert/pkg/revert"
+	"github.com/canary-revert/revert/internal/lifecycle"
 )
 
 // pipelineFlags are the same for the controller and for the commands that run its steps.
 type pipelineFlags struct {
-	revert.Options
+	lifecycle.Options
 	meshKubeconfig string
 }
 
 func (f *pipelineFlags) bind(flags *pflag.FlagSet) {
-	f.Options = revert.DefaultOptions()
+	f.Options = lifecycle.DefaultOptions()
 	flags.DurationVar(&f.Drain, "drain", f.Drain, "Time between moving the traffic and removing the primary")
 	flags.DurationVar(&f.AutoscalerSettle, "autoscaler-settle", f.AutoscalerSettle, "Time for which an autoscaler stays held after the traffic has moved")
 	flags.StringVar(&f.MeshProvider, "mesh-provider", f.MeshProvider, "As in Flagger: the provider of Canaries that name none")
@@ -32,6 +35,9 @@ func (f *pipelineFlags) validate() error {
 	switch {
 	case f.Drain < 0 || f.AutoscalerSettle < 0:
 		return errors.New("--drain and --autoscaler-settle cannot be negative")
+	// Flagger takes any name that it does not know for Istio, so a misspelt one would go unnoticed.
+	case f.MeshProvider != "" && !strings.HasPrefix(f.MeshProvider, f.Providers.Resolve(f.MeshProvider)):
+		return fmt.Errorf("--mesh-provider is %q, but takes one of %s", f.MeshProvider, strings.Join(slices.Sorted(maps.Keys(f.Providers)), ", "))
 	case len(f.SelectorLabels) == 0:
 		return errors.New("--selector-labels needs at least one label")
 	}

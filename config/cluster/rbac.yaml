@@ -20,14 +20,15 @@ metadata:
 rules:
   - {apiGroups: [canary-revert.io], resources: [revertplans], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [canary-revert.io], resources: [revertplans/status], verbs: [patch]}
-  - {apiGroups: [flagger.app], resources: [canaries], verbs: [get, list, watch, patch]}
+  - {apiGroups: [flagger.app], resources: [canaries], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [flagger.app], resources: [canaries/status], verbs: [patch]}
   - {apiGroups: [flagger.app], resources: [canaries/finalizers], verbs: [update]}
   - {apiGroups: [apps], resources: [deployments, daemonsets], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch, patch, delete]}
@@ -47,6 +48,26 @@ rules:
   - {apiGroups: [split.smi-spec.io], resources: [trafficsplits], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [traefik.io], resources: [traefikservices], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [traefik.containo.us], resources: [traefikservices], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies, ingresses], verbs: [get, list, watch]}
+  - {apiGroups: [security.istio.io], resources: [authorizationpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [monitoring.coreos.com], resources: [servicemonitors, podmonitors], verbs: [get, list, watch]}
+  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get, list, watch]}
+  - {apiGroups: [networking.gke.io], resources: [healthcheckpolicies, gcpbackendpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list, watch]}
+  - {apiGroups: [eks.amazonaws.com], resources: [targetgroupbindings], verbs: [get, list, watch]}
+  - {apiGroups: [apisix.apache.org], resources: [apisixroutes, apisixupstreams], verbs: [get, list, watch]}
+  - {apiGroups: [appmesh.k8s.aws], resources: [virtualnodes, virtualrouters, virtualservices], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes, tcproutes, udproutes, tlsroutes, backendtlspolicies], verbs: [get, list, watch]}
+  - {apiGroups: [gateway.solo.io], resources: [routetables], verbs: [get, list, watch]}
+  - {apiGroups: [gloo.solo.io], resources: [upstreams], verbs: [get, list, watch]}
+  - {apiGroups: [kuma.io], resources: [trafficroutes], verbs: [get, list, watch]}
+  - {apiGroups: [networking.istio.io], resources: [virtualservices, destinationrules], verbs: [get, list, watch]}
+  - {apiGroups: [projectcontour.io], resources: [httpproxies], verbs: [get, list, watch]}
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [get, list, watch]}
+  - {apiGroups: [split.smi-spec.io], resources: [trafficsplits], verbs: [get, list, watch]}
+  - {apiGroups: [traefik.containo.us], resources: [traefikservices, ingressroutes], verbs: [get, list, watch]}
+  - {apiGroups: [traefik.io], resources: [traefikservices, ingressroutes, ingressroutetcps], verbs: [get, list, watch]}
 ---
 # Source: revert/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,27 +5,32 @@ import (
 	"errors"
 	"slices"
 
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+
+	"github.com/canary-revert/revert/internal/decide"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-// begin annotates the Canary, waits until it is guarded, and deletes it unless it is to be kept.
+// begin starts a hand-back. If it cannot, it takes its annotations back: they would steer a later deletion that never asked for them.
 func (t *trail) begin(ctx context.Context, request policy.Request) error {
-	previewed := t.canary
-	if err := poll(ctx, func() (bool, error) {
-		err := t.refresh(ctx)
-		switch {
-		case err != nil:
-		case t.canary != nil && (previewed == nil || previewed.UID != t.canary.UID):
-			err = errors.New("the Canary was replaced after the preview")
-		case t.canary != nil:
-			_, err = kube.Patch(ctx, t.client, t.canary, func() { request.Apply(t.canary) })
-		case t.plan != nil:
-			_, err = kube.Patch(ctx, t.client, t.plan, func() { request.Steer(t.plan) })
-		}
-		return true, err
-	}); err != nil || t.canary == nil {
+	previewed := t.canary.DeepCopy()
+	err := t.guardAndDelete(ctx, previewed, request)
+	if err == nil || previewed == nil {
+		return err
+	}
+	tidying, cancel := forTidying(ctx)
+	defer cancel()
+	if failure := t.withdraw(tidying, previewed, request); failure != nil {
+		t.note("%s may still have this run's annotations under %s. Remove them: %v", t.key, v1alpha1.Prefix, failure)
+	}
+	return err
+}
+
+// guardAndDelete annotates the Canary, waits until it is guarded, and deletes it unless it is to be kept.
+func (t *trail) guardAndDelete(ctx context.Context, previewed *flaggerv1.Canary, request policy.Request) error {
+	if err := poll(ctx, func() (bool, error) { return true, t.annotate(ctx, previewed, request) }); err != nil || t.canary == nil {
 		return err
 	}
 	if kube.Deleting(t.canary) {
@@ -34,11 +39,48 @@ func (t *trail) begin(ctx context.Context, request policy.Request) error {
 		}
 		// No controller takes on a deletion that it did not guard.
 		return poll(ctx, func() (bool, error) {
-			_, err := t.engine.Pass(ctx, t.key)
+			_, err := t.engine.PassByHand(ctx, t.key)
 			return true, err
 		})
 	}
 
+	if err := t.awaitGuard(ctx, request); err != nil || t.canary == nil || request.KeepCanary {
+		return err
+	}
+	return poll(ctx, func() (bool, error) {
+		if err := t.refresh(ctx); err != nil || t.canary == nil {
+			return true, err
+		}
+		if t.canary.UID != previewed.UID || !slices.Contains(t.canary.Finalizers, v1alpha1.Finalizer) {
+			return true, errors.New("the Canary was replaced or unguarded after the preview")
+		}
+		// As late as can be, so that even a command that is killed is unlikely to leave them behind.
+		if _, err := kube.Patch(ctx, t.client, t.canary, func() { request.Steer(t.canary) }); err != nil || kube.Deleting(t.canary) {
+			return true, err
+		}
+		// Without the version check, a Canary that was unguarded a moment ago would be deleted bare.
+		return true, kube.Delete(ctx, t.client, t.canary)
+	})
+}
+
+// annotate asks for the guard. It steers the hand-back too, if that has begun, or begins with this very write.
+func (t *trail) annotate(ctx context.Context, previewed *flaggerv1.Canary, request policy.Request) error {
+	err := t.refresh(ctx)
+	switch {
+	case err != nil:
+	case t.canary != nil && (previewed == nil || previewed.UID != t.canary.UID):
+		err = errors.New("the Canary was replaced after the preview")
+	case t.canary != nil && !kube.Deleting(t.canary) && !request.KeepCanary:
+		_, err = kube.Patch(ctx, t.client, t.canary, func() { request.Enable(t.canary) })
+	case t.canary != nil:
+		_, err = kube.Patch(ctx, t.client, t.canary, func() { request.Apply(t.canary) })
+	case t.plan != nil:
+		_, err = kube.Patch(ctx, t.client, t.plan, func() { request.Steer(t.plan) })
+	}
+	return err
+}
+
+func (t *trail) awaitGuard(ctx context.Context, request policy.Request) error {
 	// A plan that an absent controller left behind is brought up to date by the first pass after the deletion.
 	if err := t.until(ctx, func() bool {
 		return t.canary == nil || t.plan != nil && t.plan.Spec.CanaryUID == t.canary.UID && t.plan.Status.Phase != "" &&
@@ -46,20 +88,31 @@ func (t *trail) begin(ctx context.Context, request policy.Request) error {
 	}); err != nil || t.canary == nil {
 		return err
 	}
-	if status := t.plan.Status; status.Phase == v1alpha1.PhaseGuarded && status.Reason == v1alpha1.ReasonStepFailed {
-		return errors.New(status.Message)
+	if gap := decide.GuardGap(t.plan); gap != nil && !request.Preserve {
+		return errors.New(gap.Message)
 	}
-	if request.KeepCanary {
-		return nil
-	}
+	return nil
+}
+
+// withdraw gives each annotation that the request has set its former value, unless the deletion has happened after all.
+func (t *trail) withdraw(ctx context.Context, previewed *flaggerv1.Canary, request policy.Request) error {
+	asked := previewed.DeepCopy()
+	request.Apply(asked)
 	return poll(ctx, func() (bool, error) {
-		// Without the version check, a Canary that was unguarded a moment ago would be deleted bare.
-		if err := t.refresh(ctx); err != nil || t.canary == nil || kube.Deleting(t.canary) {
+		if err := t.refresh(ctx); err != nil || t.canary == nil || t.canary.UID != previewed.UID || kube.Deleting(t.canary) {
 			return true, err
 		}
-		if t.canary.UID != previewed.UID || !slices.Contains(t.canary.Finalizers, v1alpha1.Finalizer) {
-			return true, errors.New("the Canary was replaced or unguarded after the preview")
-		}
-		return true, kube.Delete(ctx, t.client, t.canary)
+		_, err := kube.Patch(ctx, t.client, t.canary, func() {
+			for key, value := range policy.Steering(asked.Annotations) {
+				switch former, had := previewed.Annotations[key]; {
+				case t.canary.Annotations[key] != value:
+				case had:
+					kube.Annotate(t.canary, key, former)
+				default:
+					kube.Unannotate(t.canary, key)
+				}
+			}
+		})
+		return true, err
 	})
 }

@@ -2,22 +2,31 @@ package cli
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/canary-revert/revert/internal/crd"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-// crd is a copy that make generate keeps current.
-//
-//go:embed crd.yaml
-var crd []byte
+// checkCRD says so if the cluster's CRD is outdated. Where its schema cannot be read, the first write to a plan shows that too.
+func (s *Session) checkCRD(config *rest.Config) error {
+	published, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	if s.crdOutdated, _ = crd.IsOutdated(published.OpenAPIV3()); s.crdOutdated {
+		s.note("warning: %s", crd.Outdated)
+	}
+	return nil
+}
 
 // offerCRD installs the RevertPlan CRD if it is missing, and reports whether it did.
 func (s *Session) offerCRD(ctx context.Context, agreed bool) (installed bool, err error) {
@@ -33,12 +42,12 @@ func (s *Session) offerCRD(ctx context.Context, agreed bool) (installed bool, er
 	if already, err := served(); already {
 		return false, err
 	}
-	if !agreed && !s.ask(ctx, "The RevertPlan CRD, which holds the progress, is not installed. Install it?") {
+	if !agreed && !s.ask(ctx, "The RevertPlan CRD, which stores the progress, is not installed. Install it?") {
 		return false, errors.New("nothing was changed: a hand-back needs the CRD")
 	}
 
 	definition := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal(crd, definition); err != nil {
+	if err := yaml.Unmarshal(crd.Manifest, definition); err != nil {
 		return false, err
 	}
 	if err := kube.Create(ctx, s.client, definition); client.IgnoreAlreadyExists(err) != nil {

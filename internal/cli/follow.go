@@ -12,10 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/footprint"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-	"github.com/canary-revert/revert/pkg/revert"
 	"github.com/canary-revert/revert/pkg/workload"
 )
 
@@ -29,7 +28,9 @@ const (
 	blockPatience = 5 * time.Second
 	// outagePatience is how long the API server may keep failing.
 	outagePatience = time.Minute
-	parallelWaits  = 64
+	// tidyPatience is how long cleaning up may go on after an interruption.
+	tidyPatience  = 10 * time.Second
+	parallelWaits = 64
 )
 
 // follower sees hand-backs to their end.
@@ -103,7 +104,7 @@ func (t *trail) until(ctx context.Context, wanted func() bool) error {
 		if !t.local {
 			return false, nil
 		}
-		_, err := t.engine.Pass(ctx, t.key)
+		_, err := t.engine.PassByHand(ctx, t.key)
 		return false, err
 	})
 }
@@ -118,14 +119,19 @@ func (t *trail) refresh(ctx context.Context) error {
 
 // poll rides out conflicts, and an outage of the API server that is short.
 func poll(ctx context.Context, attempt func() (done bool, err error)) error {
-	for healthy := time.Now(); ; {
+	// The outage counts from the end of the first failure, so that one slow attempt does not use up the patience.
+	var failing time.Time
+	for {
 		switch done, err := attempt(); {
 		case err == nil && done:
 			return nil
 		case err == nil:
-			healthy = time.Now()
-		case ctx.Err() == nil && (!kube.Stale(err) && !kube.Transient(err) || time.Since(healthy) > outagePatience):
+			failing = time.Time{}
+		case ctx.Err() != nil:
+		case !kube.Stale(err) && !kube.Transient(err), !failing.IsZero() && time.Since(failing) > outagePatience:
 			return err
+		case failing.IsZero():
+			failing = time.Now()
 		}
 		select {
 		case <-ctx.Done():
@@ -182,8 +188,8 @@ func (t *trail) ping(ctx context.Context) (answered bool, err error) {
 // collectReceipt learns from the target how a hand-back ended, since the plan is gone.
 func (t *trail) collectReceipt(ctx context.Context, before subject) error {
 	plan := before.plan
-	if before.canary != nil {
-		plan = revert.NewPlan(before.canary)
+	if plan == nil && before.canary != nil {
+		plan = snapshot.NewPlan(before.canary)
 	}
 	if plan == nil {
 		return nil
@@ -196,7 +202,7 @@ func (t *trail) collectReceipt(ctx context.Context, before subject) error {
 	target, err := kube.Find(ctx, t.client, t.key.Namespace, ref.Name, kube.Metadata(kind))
 	if target == nil {
 		t.receipt = &v1alpha1.Receipt{At: metav1.Now(), Outcome: v1alpha1.OutcomeTargetGone, Canary: t.key.Name}
-	} else if receipt := footprint.ReceiptOn(target); receipt != nil && receipt.Canary == t.key.Name {
+	} else if receipt := snapshot.ReceiptOn(target); receipt != nil && receipt.Canary == t.key.Name {
 		t.receipt = receipt
 	}
 	return err

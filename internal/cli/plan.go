@@ -26,7 +26,7 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) error {
 	if err != nil {
 		return err
 	}
-	forecasts, err := s.foresee(ctx, subjects, options.Request)
+	forecasts, err := s.foresee(ctx, subjects, options.Request, 0)
 	if err != nil {
 		return err
 	}
@@ -62,9 +62,9 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) error {
 	return nil
 }
 
-// foresee leaves out subjects that have no Canary.
-func (s *Session) foresee(ctx context.Context, subjects []subject, request policy.Request) ([]*preview.Forecast, error) {
-	previewer := preview.New(s.client, s.Pipeline)
+// foresee leaves out subjects that have no Canary. AtOnce is how many hand-backs would run at a time, or zero for all.
+func (s *Session) foresee(ctx context.Context, subjects []subject, request policy.Request, atOnce int) ([]*preview.Forecast, error) {
+	previewer := s.previewer()
 	forecasts, err := inParallel(ctx, parallelReads, subjects, func(ctx context.Context, found subject) (*preview.Forecast, error) {
 		if found.canary == nil {
 			return nil, nil
@@ -75,7 +75,15 @@ func (s *Session) foresee(ctx context.Context, subjects []subject, request polic
 		}
 		return forecast, nil
 	})
-	return slices.DeleteFunc(forecasts, func(forecast *preview.Forecast) bool { return forecast == nil }), err
+	forecasts = slices.DeleteFunc(forecasts, func(forecast *preview.Forecast) bool { return forecast == nil })
+	preview.FitWave(forecasts, atOnce)
+	return forecasts, err
+}
+
+func (s *Session) previewer() *preview.Previewer {
+	previewer := preview.New(s.client, s.Lifecycle)
+	previewer.CRDOutdated = s.crdOutdated
+	return previewer
 }
 
 func tally(forecasts []*preview.Forecast) map[preview.Verdict]int {
@@ -111,6 +119,7 @@ func printForecasts(out terminal, forecasts []*preview.Forecast, withNamespace b
 		}
 	}
 	out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "PROVIDER", "PODS", "VERDICT", "WHY"}, rows))
+	printStrategies(out, forecasts, withNamespace)
 
 	if verdicts := tally(forecasts); len(forecasts) > 1 {
 		out.line()
@@ -124,6 +133,21 @@ func printForecasts(out terminal, forecasts []*preview.Forecast, withNamespace b
 		for _, check := range sets.List(unchecked) {
 			out.line(text("  %s", check))
 		}
+	}
+}
+
+// printStrategies has a table of its own, since programs read the columns of the first.
+func printStrategies(out terminal, forecasts []*preview.Forecast, withNamespace bool) {
+	var rows [][]span
+	for _, forecast := range forecasts {
+		if s := forecast.Strategy; s != nil {
+			extra := fmt.Sprintf("%s, %s CPU, %s memory", count(int(s.ExtraPods), "pod", "pods"), &s.ExtraCPU, &s.ExtraMemory)
+			rows = append(rows, []span{{text: forecast.Namespace}, {text: forecast.Name}, {text: string(s.Name)}, {text: extra}, {text: s.Why}})
+		}
+	}
+	if len(rows) > 0 {
+		out.line()
+		out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "STRATEGY", "EXTRA AT MOST", "WHY"}, rows))
 	}
 }
 
@@ -147,7 +171,7 @@ func (s *Session) printDiffs(forecasts []*preview.Forecast) {
 				s.out.line(span{strings.TrimSuffix(line, "\n"), map[byte]colour{'+': green, '-': red, '@': cyan}[line[0]]})
 			}
 		}
-		if forecast.Kept == nil && forecast.Verdict == preview.Blocked {
+		if forecast.Manifests == nil && forecast.Verdict == preview.Blocked {
 			s.out.line(text("%s/%s: the rest follows once it is unblocked", forecast.Namespace, forecast.Name).in(red))
 		}
 	}
@@ -156,10 +180,10 @@ func (s *Session) printDiffs(forecasts []*preview.Forecast) {
 // export writes manifests that kubectl apply takes.
 func (s *Session) export(forecasts []*preview.Forecast) error {
 	for _, forecast := range forecasts {
-		if forecast.Verdict == preview.Blocked && forecast.Kept == nil {
+		if forecast.Verdict == preview.Blocked && forecast.Manifests == nil {
 			s.note("%s/%s is left out, since it is blocked: %s", forecast.Namespace, forecast.Name, forecast.Findings[0].Message)
 		}
-		for _, manifest := range forecast.Kept {
+		for _, manifest := range forecast.Manifests {
 			if s.Output != "json" {
 				s.out.line(text("---"))
 			}

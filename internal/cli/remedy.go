@@ -13,10 +13,11 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/checks"
+	"github.com/canary-revert/revert/internal/crd"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
-	"github.com/canary-revert/revert/internal/preview"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -30,7 +31,7 @@ type Remedy struct {
 type advice struct {
 	*Session
 	subject
-	app      *footprint.Footprint
+	app      *snapshot.Snapshot
 	remedies []Remedy
 }
 
@@ -45,8 +46,7 @@ func (s *Session) remedies(ctx context.Context, found subject, status Status) (_
 			a.remedies[0].Command += " --keep-canary"
 		}
 	case status.Phase == v1alpha1.PhaseBlocked:
-		// Unreadable routes may be the very cause of the block.
-		if a.app, err = s.engine.Look(ctx, found.canary, found.plan); a.app == nil {
+		if a.app, err = s.observe(ctx, found); err != nil {
 			return nil, err
 		}
 		err = a.unblock(ctx, status.Reason)
@@ -62,7 +62,7 @@ func (a *advice) unblock(ctx context.Context, reason v1alpha1.Reason) (err error
 
 	switch reason {
 	case v1alpha1.ReasonAutoscalerTooSmall:
-		err = a.raiseMaximum(ctx)
+		a.raiseMaximum()
 	case v1alpha1.ReasonRevisionManaged:
 		a.annotate("Best, fix the source. Or restore the promoted revision anyway, until its manager undoes that", promoted)
 		a.annotate("Or ship the revision that was never promoted", latest)
@@ -73,6 +73,21 @@ func (a *advice) unblock(ctx context.Context, reason v1alpha1.Reason) (err error
 		a.annotate("Once the target has a good revision", latest)
 	case v1alpha1.ReasonTargetNotReady:
 		err = a.startTarget(ctx)
+		a.offerFewerPods()
+	case v1alpha1.ReasonCannotRoll:
+		a.annotate("Best, let revert patch pods. Or run both copies at once", v1alpha1.StrategyAnnotation+"="+string(policy.SideBySide))
+	case v1alpha1.ReasonTargetUnstable:
+		a.describePods(app.Pods().TargetSelector)
+	case v1alpha1.ReasonPrimaryNotReady:
+		a.describePods(app.Pods().PrimarySelector())
+		a.offerFewerPods()
+	case v1alpha1.ReasonFlaggerRunning:
+		a.annotate("Once Flagger's log shows a skipped run of this Canary, or Flagger has restarted", a.accepting(reason))
+	case v1alpha1.ReasonWriteUndone:
+		a.kubectl("See which write is undone, and stop the field manager that it names", "events", "--for=revertplan/"+a.key.Name)
+	case v1alpha1.ReasonCRDOutdated:
+		a.kubectl("Upgrade the CRD", strings.Fields(crd.Apply)[1:]...)
+		a.remedies[0].Command = a.Program + " crd | " + a.remedies[0].Command
 	case v1alpha1.ReasonServiceMissing:
 		if target != nil {
 			a.kubectl("Create the Service", "expose", resourceOf(target), "--name="+app.App().Apex, fmt.Sprintf("--port=%d", app.Plan.Spec.Port))
@@ -84,7 +99,7 @@ func (a *advice) unblock(ctx context.Context, reason v1alpha1.Reason) (err error
 			a.kubectl("See why the provider refuses it", "describe", resourceOf(route))
 		}
 	case v1alpha1.ReasonPrimaryStopping:
-		a.kubectl("Stop the primary's pods", "delete", "replicasets,pods", "--selector="+labels.Set(app.Pods.PrimarySelector()).String())
+		a.kubectl("Stop the primary's pods", "delete", "replicasets,pods", "--selector="+labels.Set(app.Pods().PrimarySelector()).String())
 		return nil
 	case v1alpha1.ReasonUnsupported:
 		if !a.keepsCanary() {
@@ -93,26 +108,63 @@ func (a *advice) unblock(ctx context.Context, reason v1alpha1.Reason) (err error
 		}
 	case v1alpha1.ReasonTargetMissing, v1alpha1.ReasonTargetClaimed:
 		a.kubectl("Remove this Canary", "delete", "canary", a.key.Name)
-	default:
+	case v1alpha1.ReasonStepFailed, v1alpha1.ReasonRetrying:
 		a.kubectl("See what was refused, and allow it", "events", "--for=revertplan/"+a.key.Name)
+	default:
+		err = a.answerCheck(ctx, reason)
 	}
 
-	if a.keepsCanary() {
+	switch {
+	case a.plan.Status.Phase == v1alpha1.PhaseGuarded: // There is no hand-back to get out of.
+	case a.keepsCanary() && !policy.Of(a.canary).HandsBackAlive(a.plan):
+		a.annotate("Or leave the application with the target", v1alpha1.HandBackAnnotation+"=true")
+	case a.keepsCanary():
 		a.annotate("Or call the hand-back off", v1alpha1.HandBackAnnotation+"-")
-	} else if app.Primary != nil {
+	case app.Primary != nil && !policy.For(a.canary, a.plan, nil, 0).Preserves():
 		a.annotate("Or let the Canary go, and leave the primary serving without an owner", v1alpha1.PreserveAnnotation+"=true")
 	}
 	return err
 }
 
-func (a *advice) raiseMaximum(ctx context.Context) error {
-	scaler, err := a.app.Scaler(ctx)
-	if scaler != nil {
-		_, field := scaler.Maximum()
-		a.kubectl("Let the target run as many pods as the primary", "patch", resourceOf(scaler.Object()), "--type=merge",
-			fmt.Sprintf(`--patch={"spec":{%q:%d}}`, strings.TrimPrefix(field, "spec."), a.plan.Status.PrimaryPeak))
+func (a *advice) raiseMaximum() {
+	if scaler := a.app.Scaler; scaler != nil {
+		pods := a.plan.Status.PrimaryPeak
+		// With less, a check would block next.
+		if a.app.ScalesPrimary(a.app.PrimaryScaler) {
+			maximum, _ := a.app.PrimaryScaler.Maximum()
+			pods = max(pods, maximum)
+		}
+		a.kubectl("Let the target run as many pods as the primary", "patch", resourceOf(scaler.Object()), "--type=merge", "--patch="+checks.MaximumPatch(scaler, pods))
+	}
+}
+
+// answerCheck runs the checks again, to learn the objects that a block is about.
+func (a *advice) answerCheck(ctx context.Context, reason v1alpha1.Reason) error {
+	around, err := a.engine.Reader().Surroundings(ctx, a.app)
+	for _, finding := range checks.Run(checks.Subject{App: a.app, Around: around}) {
+		switch resource, namespace := resourceOf(finding.Object), finding.Object.GetNamespace(); {
+		case finding.Reason != reason:
+		case finding.Patch != "":
+			a.commandIn(namespace, "Make this change, in Git if the object comes from there", []string{"kubectl", "patch", resource, "--type=merge", "--patch=" + finding.Patch})
+		default:
+			a.commandIn(namespace, "See what the cause above is about, and make the change that it names", []string{"kubectl", "get", resource, "-o", "yaml"})
+		}
+	}
+	if _, invalid := policy.ParseReasons(string(reason)); invalid == nil {
+		a.annotate("Or go ahead regardless", a.accepting(reason))
+	} else {
+		a.kubectl("See what the step waits for", "events", "--for=revertplan/"+a.key.Name) // It is a library user's own.
 	}
 	return err
+}
+
+// accepting returns the annotation that accepts one more reason.
+func (a *advice) accepting(reason v1alpha1.Reason) string {
+	var steering client.Object = a.plan
+	if a.canary != nil {
+		steering = a.canary
+	}
+	return v1alpha1.AcceptAnnotation + "=" + policy.Accepting(steering, reason)
 }
 
 func (a *advice) startTarget(ctx context.Context) error {
@@ -121,7 +173,7 @@ func (a *advice) startTarget(ctx context.Context) error {
 		a.kubectl("Resume the target's rollout", "rollout", "resume", resourceOf(target))
 	}
 	if a.canary != nil {
-		forecast, err := preview.New(a.client, a.Pipeline).Foresee(ctx, a.canary, policy.Request{KeepCanary: a.keepsCanary()})
+		forecast, err := a.previewer().Foresee(ctx, a.canary, policy.Request{KeepCanary: a.keepsCanary()})
 		if err != nil {
 			return err
 		}
@@ -139,9 +191,20 @@ func (a *advice) startTarget(ctx context.Context) error {
 	if a.app.Target == nil {
 		a.kubectl("See why it is not ready", "describe", resourceOf(target))
 	} else {
-		a.kubectl("See why its pods are not ready", "describe", "pods", "--selector="+labels.Set(a.app.Pods.TargetSelector).String())
+		a.describePods(a.app.Pods().TargetSelector)
 	}
 	return nil
+}
+
+// offerFewerPods is for a block that is about the lack of a spare pod.
+func (a *advice) offerFewerPods() {
+	if oneFewer := v1alpha1.MaxUnavailableAnnotation + "=1"; strings.Contains(a.plan.Status.Message, oneFewer) {
+		a.annotate("Or roll with one pod fewer", oneFewer)
+	}
+}
+
+func (a *advice) describePods(selector map[string]string) {
+	a.kubectl("See why its pods are not ready", "describe", "pods", "--selector="+labels.Set(selector).String())
 }
 
 func (a *advice) annotate(effect string, annotations ...string) {
@@ -156,9 +219,13 @@ func (a *advice) kubectl(effect string, args ...string) {
 	a.command(effect, append([]string{"kubectl"}, args...))
 }
 
-// command adds the flags that aim it at the same cluster and namespace.
-func (a *advice) command(effect string, words []string) {
-	words = append(words, "-n", a.key.Namespace)
+func (a *advice) command(effect string, words []string) { a.commandIn(a.key.Namespace, effect, words) }
+
+// commandIn adds the flags that aim a command at the same cluster, and at a namespace unless that is "".
+func (a *advice) commandIn(namespace, effect string, words []string) {
+	if namespace != "" {
+		words = append(words, "-n", namespace)
+	}
 	if path := ptr.Deref(a.Kubeconfig.KubeConfig, ""); path != "" {
 		words = append(words, "--kubeconfig="+path)
 	}

@@ -20,7 +20,7 @@ import (
 type RunOptions struct {
 	Selection
 	Request                   policy.Request
-	Yes                       bool
+	Yes, Strict               bool
 	Timeout                   time.Duration
 	MaxConcurrent, MaxBlocked int
 }
@@ -34,10 +34,13 @@ func (s *Session) Run(ctx context.Context, options RunOptions) error {
 	if err != nil {
 		return err
 	}
+	if len(subjects) == 0 && options.Strict {
+		return errors.New("no Canary matches, which --strict does not allow")
+	}
 	if len(subjects) == 0 {
 		s.noteNothingFound(options.Selection)
 	}
-	forecasts, err := s.foresee(ctx, subjects, options.Request)
+	forecasts, err := s.foresee(ctx, subjects, options.Request, options.MaxConcurrent)
 	if err != nil {
 		return err
 	}
@@ -72,8 +75,8 @@ func (w *wave) confirm(ctx context.Context) error {
 	}
 	printForecasts(w.progress.terminal, w.forecasts, w.options.AllNamespaces)
 	w.progress.line()
-	if tally(w.forecasts)[preview.Blocked] > 0 {
-		w.note("A Canary that would block is not started, and counts toward --max-blocked (%d).", w.options.MaxBlocked)
+	if slices.ContainsFunc(w.forecasts, w.refuses) {
+		w.note("A Canary that would block, or has a warning under --strict, is not started, and counts toward --max-blocked (%d).", w.options.MaxBlocked)
 	}
 	question := "Hand back and delete %s?"
 	if w.options.Request.KeepCanary {
@@ -87,6 +90,10 @@ func (w *wave) confirm(ctx context.Context) error {
 	return err
 }
 
+func (w *wave) refuses(forecast *preview.Forecast) bool {
+	return forecast.Verdict == preview.Blocked || forecast.Verdict == preview.Warn && w.options.Strict
+}
+
 // run takes those that are under way first, so that resuming never has more than --max-concurrent going.
 func (w *wave) run(ctx context.Context, subjects []subject) []Status {
 	statuses := make([]Status, len(subjects))
@@ -98,8 +105,8 @@ func (w *wave) run(ctx context.Context, subjects []subject) []Status {
 				continue
 			}
 			places <- struct{}{}
-			if held, isHeld := w.holdBack(ctx, found); isHeld {
-				statuses[i] = held
+			if status, skipped := w.skip(ctx, found); skipped {
+				statuses[i] = status
 				<-places
 				continue
 			}
@@ -123,8 +130,8 @@ func (w *wave) count(status Status) {
 	w.progress.end(status)
 }
 
-// holdBack returns the status of a Canary that must not be started.
-func (w *wave) holdBack(ctx context.Context, found subject) (status Status, held bool) {
+// skip returns the status of a Canary that must not be started.
+func (w *wave) skip(ctx context.Context, found subject) (status Status, skipped bool) {
 	status = found.status()
 	if found.active() {
 		return status, false
@@ -144,7 +151,7 @@ func (w *wave) holdBack(ctx context.Context, found subject) (status Status, held
 		status.Message = "the time was up"
 	case stopped:
 		status.Message = "--max-blocked stopped the wave"
-	case forecast.Verdict == preview.Blocked:
+	case w.refuses(forecast):
 		status.Phase, status.Reason, status.Message = v1alpha1.PhaseBlocked, forecast.Findings[0].Reason, "not started: "+forecast.Findings[0].Message
 		w.count(status)
 	default:
@@ -161,11 +168,11 @@ func (w *wave) handBack(ctx context.Context, previewed subject) Status {
 	}
 
 	// With no controller, a finalizer on a Canary that is not being handed back would only hang its deletion.
-	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingPatience)
+	tidying, cancel := forTidying(ctx)
 	defer cancel()
 	status := t.status()
 	if t.local && t.refresh(tidying) == nil && t.canary != nil && !kube.Deleting(t.canary) && !t.active() && (err == nil || !previewed.guarded()) {
-		err = errors.Join(err, poll(tidying, func() (bool, error) { return true, t.unguard(tidying) }))
+		err = errors.Join(err, poll(tidying, func() (bool, error) { return t.unguard(tidying) }))
 	}
 
 	if status.Phase == v1alpha1.PhaseBlocked && err == nil {

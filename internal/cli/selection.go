@@ -17,10 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/controller"
-	"github.com/canary-revert/revert/internal/footprint"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -90,7 +89,7 @@ func (s subject) guarded() bool {
 }
 
 func (s *Session) read(ctx context.Context, key client.ObjectKey) (subject, error) {
-	canary, plan, err := controller.Find(ctx, s.client, key)
+	canary, plan, err := snapshot.Find(ctx, s.client, key)
 	return subject{key: key, canary: canary, plan: plan}, err
 }
 
@@ -167,7 +166,7 @@ func (s *Session) findReceipt(ctx context.Context, key client.ObjectKey) (*v1alp
 			return nil, fmt.Errorf("look for a receipt: %w", err)
 		}
 		for i := range list.Items {
-			if receipt := footprint.ReceiptOn(&list.Items[i]); receipt != nil && receipt.Canary == key.Name {
+			if receipt := snapshot.ReceiptOn(&list.Items[i]); receipt != nil && receipt.Canary == key.Name {
 				return receipt, nil
 			}
 		}

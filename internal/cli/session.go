@@ -16,8 +16,8 @@ import (
 
 	"github.com/canary-revert/revert/internal/controller"
 	"github.com/canary-revert/revert/internal/kube"
-	"github.com/canary-revert/revert/internal/ledger"
-	"github.com/canary-revert/revert/pkg/revert"
+	"github.com/canary-revert/revert/internal/lifecycle"
+	"github.com/canary-revert/revert/internal/printable"
 )
 
 // Errors that have an exit code of their own.
@@ -42,7 +42,7 @@ type Options struct {
 	Kubeconfig *genericclioptions.ConfigFlags
 	// MeshConfig reaches the cluster that holds the routes. It is nil if there is only one.
 	MeshConfig *rest.Config
-	Pipeline   revert.Options
+	Lifecycle  lifecycle.Options
 	// Output is "", "json" or "yaml".
 	Output string
 }
@@ -51,9 +51,11 @@ type Options struct {
 type Session struct {
 	Options
 	client    client.Client
-	engine    controller.Local
+	engine    *lifecycle.Engine
 	namespace string
 	out       terminal
+	// crdOutdated is set if the cluster's RevertPlan CRD is older than this program.
+	crdOutdated bool
 }
 
 // Connect checks that the cluster answers and has Flagger's CRD.
@@ -76,11 +78,11 @@ func Connect(options Options) (*Session, error) {
 		return nil, err
 	}
 	if mesh := options.MeshConfig; mesh != nil && mesh.Host != config.Host {
-		if s.Pipeline.Mesh, err = client.New(controller.Tuned(mesh), client.Options{Scheme: kube.NewScheme()}); err != nil {
+		if s.Lifecycle.Mesh, err = client.New(controller.Tuned(mesh), client.Options{Scheme: kube.NewScheme()}); err != nil {
 			return nil, err
 		}
 	}
-	s.engine = controller.NewLocal(s.client, s.Pipeline)
+	s.engine = lifecycle.New(s.client, s.Lifecycle)
 
 	kind := kube.KindOf(&flaggerv1.Canary{})
 	if _, err := mapper.RESTMapping(kind.GroupKind(), kind.Version); kube.Absent(err) {
@@ -88,12 +90,12 @@ func Connect(options Options) (*Session, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reach the cluster: %w", err)
 	}
-	return s, nil
+	return s, s.checkCRD(config)
 }
 
 // note writes a line that is no part of the result.
 func (s *Session) note(format string, args ...any) {
-	_, _ = fmt.Fprintln(s.ErrOut, ledger.OneLine(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(s.ErrOut, printable.Line(fmt.Sprintf(format, args...)))
 }
 
 // inParallel returns the results in the order of the items, or the first error.
@@ -125,4 +127,14 @@ func count(n int, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
+}
+
+// forTidying returns a context that outlives ctx by tidyPatience. Until ctx ends it has no deadline, since a slow API server is no failure.
+func forTidying(ctx context.Context) (context.Context, context.CancelFunc) {
+	tidying, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(tidyPatience, cancel) })
+	return tidying, func() {
+		stop()
+		cancel()
+	}
 }

@@ -7,14 +7,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/decide"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 // Phases that a plan does not have.
 const (
-	// PhaseUnguarded means that revert has no hold on the Canary.
+	// PhaseUnguarded means that the Canary has no trace of revert.
 	PhaseUnguarded v1alpha1.Phase = "Unguarded"
 	// PhasePending means that a hand-back is asked for, and nothing has begun it.
 	PhasePending v1alpha1.Phase = "Pending"
@@ -36,8 +37,8 @@ type Status struct {
 	Message string            `json:"message,omitempty"`
 	Receipt *v1alpha1.Receipt `json:"receipt,omitempty"`
 	// Traffic is nil unless a hand-back is under way and endpoints tell.
-	Traffic  *footprint.Traffic `json:"traffic,omitempty"`
-	Remedies []Remedy           `json:"remedies,omitempty"`
+	Traffic  *snapshot.Traffic `json:"traffic,omitempty"`
+	Remedies []Remedy          `json:"remedies,omitempty"`
 }
 
 func (s Status) key() client.ObjectKey { return client.ObjectKey{Namespace: s.Namespace, Name: s.Name} }
@@ -74,6 +75,12 @@ func (s Status) traffic() span {
 		return text("-")
 	case t.Ready == 0:
 		return text("DOWN: no endpoint").in(red)
+	case t.Primary == 0 && t.Ready < t.Size:
+		return text("reduced: %d of %d on the target", t.Ready, t.Size).in(yellow)
+	case t.Primary > 0 && t.Primary < t.Ready && t.Ready < t.Size:
+		return text("reduced: %d on the primary, %d on the target", t.Primary, t.Ready-t.Primary).in(yellow)
+	case t.Primary > 0 && t.Primary < t.Ready:
+		return text("safe: %d on the primary, %d on the target", t.Primary, t.Ready-t.Primary).in(green)
 	case t.Primary > 0:
 		return text("safe: %d on the primary", t.Ready).in(green)
 	default:
@@ -105,6 +112,9 @@ func (s subject) status() Status {
 		}
 		if stored.Message == "" && len(stored.Warnings) > 0 {
 			status.Reason, status.Message = stored.Warnings[0].Reason, stored.Warnings[0].Message
+		}
+		if gap := decide.GuardGap(s.plan); gap != nil {
+			status.Phase, status.Reason, status.Message = v1alpha1.PhaseBlocked, gap.Reason, gap.Message
 		}
 		if stored.Phase == "" {
 			status.Phase = PhaseUnguarded

@@ -10,9 +10,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-	"github.com/canary-revert/revert/pkg/revert"
 	"github.com/canary-revert/revert/pkg/workload"
 )
 
@@ -22,9 +21,9 @@ func (s *Session) examine(ctx context.Context, found subject) (status Status, er
 	if found.active() {
 		plan := found.plan
 		if plan == nil {
-			plan = revert.NewPlan(found.canary)
+			plan = snapshot.NewPlan(found.canary)
 		}
-		if status.Traffic, err = footprint.TrafficOf(ctx, s.client, plan); err != nil {
+		if status.Traffic, err = snapshot.TrafficOf(ctx, s.client, plan); err != nil {
 			return status, err
 		}
 	}
@@ -39,10 +38,15 @@ func (s *Session) examine(ctx context.Context, found subject) (status Status, er
 
 // whyNotReady looks at the pods sooner than the controller does. A user who may not read them gets its word alone.
 func (s *Session) whyNotReady(ctx context.Context, found subject) (cause string) {
-	if app, _ := s.engine.Look(ctx, found.canary, found.plan); app != nil && app.Target != nil {
+	if app, _ := s.observe(ctx, found); app != nil && app.Target != nil {
 		cause, _ = workload.Failing(ctx, s.client, app.Target)
 	}
 	return cause
+}
+
+// observe looks at a subject's application.
+func (s *Session) observe(ctx context.Context, found subject) (*snapshot.Snapshot, error) {
+	return s.engine.Reader().Observe(ctx, found.canary, found.plan)
 }
 
 // StatusOptions are the flags of revert status.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
-	"github.com/canary-revert/revert/internal/ledger"
+	"github.com/canary-revert/revert/internal/printable"
 )
 
 // colour is an ANSI code.
@@ -51,7 +51,7 @@ func newTerminal(out io.Writer) terminal { return terminal{out, printers.AllowsC
 func (t terminal) line(spans ...span) {
 	var line strings.Builder
 	for _, s := range spans {
-		if safe := ledger.OneLine(s.text); t.colours && s.colour != plain {
+		if safe := printable.Line(s.text); t.colours && s.colour != plain {
 			fmt.Fprintf(&line, "\x1b[%sm%s\x1b[0m", s.colour, safe)
 		} else {
 			line.WriteString(safe)
@@ -117,7 +117,7 @@ func printItems[T any](s *Session, items []T) error {
 
 // ask returns whether the user answered yes. The answer is read from a terminal, which gives one line at a time.
 func (s *Session) ask(ctx context.Context, question string) bool {
-	_, _ = fmt.Fprintf(s.ErrOut, "%s [y/N] ", ledger.OneLine(question))
+	_, _ = fmt.Fprintf(s.ErrOut, "%s [y/N] ", printable.Line(question))
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(s.In).ReadString('\n')

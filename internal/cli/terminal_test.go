@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
-	"github.com/canary-revert/revert/internal/property"
+	"github.com/canary-revert/revert/internal/testonly/property"
 )
 
 func TestClusterTextStaysText(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/footprint"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/recorder"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -115,7 +115,7 @@ func (f *follower) optOut(ctx context.Context, found subject) (Status, error) {
 				return false, err
 			}
 		}
-		return true, t.unguard(ctx)
+		return t.unguard(ctx)
 	})
 	if err != nil {
 		return Status{}, fmt.Errorf("%s: %w", found.key, err)
@@ -128,14 +128,18 @@ func (f *follower) optOut(ctx context.Context, found subject) (Status, error) {
 	return status, nil
 }
 
-// unguard removes the finalizer, the anchors and the plan of a subject that is not active.
-func (t *trail) unguard(ctx context.Context) error {
+// unguard takes a step toward removing the finalizer, the anchors and the plan of a subject that is not active.
+// Calling off a hand-back first may take many.
+func (t *trail) unguard(ctx context.Context) (done bool, err error) {
 	switch err := t.refresh(ctx); {
 	case err != nil || t.active() || !t.guarded():
-		return err
+		return true, err
 	case t.canary == nil:
-		return footprint.RemovePlan(ctx, t.client, t.plan)
-	default:
-		return t.engine.Unguard(ctx, t.canary, t.plan)
+		return true, recorder.New(t.client, nil, nil, t.plan).Remove(ctx)
 	}
+	progress, err := t.engine.Unguard(ctx, t.canary, t.plan)
+	if err == nil && !progress.Finished && progress.Plan != nil && progress.Plan.Status.Phase == v1alpha1.PhaseBlocked {
+		err = fmt.Errorf("calling its hand-back off is %w: %s", ErrBlocked, progress.Plan.Status.Message)
+	}
+	return progress.Finished, err
 }

@@ -10,8 +10,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/snapshot"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
+
+func cacheOptions(namespace string) cache.Options {
+	options := cache.Options{DefaultTransform: trim}
+	if namespace != "" {
+		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+	}
+	return options
+}
 
 // trim drops from an object, before it is cached, the bulky parts that no step reads.
 func trim(item any) (any, error) {
@@ -28,7 +40,7 @@ func trim(item any) (any, error) {
 	case *appsv1.Deployment:
 		// A copy, so that the dropped conditions' memory goes too.
 		obj.Status.Conditions = append([]appsv1.DeploymentCondition(nil), slices.DeleteFunc(obj.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
-			return c.Type != appsv1.DeploymentReplicaFailure
+			return c.Type == appsv1.DeploymentProgressing
 		})...)
 		blankLastApplied(obj)
 	case *flaggerv1.Canary:
@@ -66,14 +78,22 @@ func trimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	return trimmed
 }
 
-// slicesByService is a cached client that finds a Service's EndpointSlices by an index. The
-// label alone has the cache scan the whole namespace, twice in every pass of every hand-back.
-type slicesByService struct{ client.Client }
+// indexed is a cached client that finds a Service's EndpointSlices, and a target's Canaries, by an index.
+// The cache would otherwise scan the whole namespace, several times in every pass of every hand-back.
+type indexed struct{ client.Client }
 
-func (c slicesByService) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+func (c indexed) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	if _, isSlices := list.(*discoveryv1.EndpointSliceList); isSlices {
-		service, _ := new(client.ListOptions).ApplyOptions(options).LabelSelector.RequiresExactMatch(discoveryv1.LabelServiceName)
-		options = append(options, client.MatchingFields{byService: stem(service)})
+		if selector := new(client.ListOptions).ApplyOptions(options).LabelSelector; selector != nil {
+			if service, named := selector.RequiresExactMatch(discoveryv1.LabelServiceName); named {
+				options = append(options, client.MatchingFields{byService: stem(service)})
+			}
+		}
+	}
+	for _, option := range options {
+		if target, named := option.(snapshot.OfTarget); named {
+			options = append(options, client.MatchingFields{byTarget: v1alpha1.Reference(target).String()})
+		}
 	}
 	return c.Client.List(ctx, list, options...)
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"hash/maphash"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
@@ -20,17 +22,19 @@ var eventLanes = map[string]int{corev1.EventTypeNormal: 12, corev1.EventTypeWarn
 // Normal events are paced, so that telling of a fleet's hand-back does not slow it down. Warnings never wait for them.
 const normalEventsPerSecond, normalEventBurst = 20, 50
 
-// recorder spreads objects over broadcasters. Each object's events of one severity keep their order.
-type recorder struct {
+// eventSender spreads objects over broadcasters. Each object's events of one severity keep their order.
+type eventSender struct {
 	seed         maphash.Seed
 	broadcasters []record.EventBroadcaster
 	lanes        map[string][]record.EventRecorder
 }
 
-func newRecorder(scheme *runtime.Scheme, config *rest.Config) (*recorder, error) {
+// addEvents returns a recorder that stops with the manager.
+func addEvents(mgr manager.Manager) (record.EventRecorder, error) {
+	scheme, config := mgr.GetScheme(), Tuned(mgr.GetConfig())
 	paced := rest.CopyConfig(config)
 	paced.QPS, paced.Burst = normalEventsPerSecond, normalEventBurst
-	r := &recorder{seed: maphash.MakeSeed(), lanes: map[string][]record.EventRecorder{}}
+	r := &eventSender{seed: maphash.MakeSeed(), lanes: map[string][]record.EventRecorder{}}
 	for severity, config := range map[string]*rest.Config{corev1.EventTypeNormal: paced, corev1.EventTypeWarning: config} {
 		core, err := typedcorev1.NewForConfig(config)
 		if err != nil {
@@ -44,24 +48,27 @@ func newRecorder(scheme *runtime.Scheme, config *rest.Config) (*recorder, error)
 			r.lanes[severity] = append(r.lanes[severity], broadcaster.NewRecorder(scheme, corev1.EventSource{Component: v1alpha1.FieldManager}))
 		}
 	}
-	return r, nil
+	return r, mgr.Add(r)
 }
 
-func (r *recorder) stop() {
+// Start implements manager.Runnable.
+func (r *eventSender) Start(ctx context.Context) error {
+	<-ctx.Done()
 	for _, broadcaster := range r.broadcasters {
 		broadcaster.Shutdown()
 	}
+	return nil
 }
 
-func (r *recorder) Event(obj runtime.Object, severity, reason, message string) {
+func (r *eventSender) Event(obj runtime.Object, severity, reason, message string) {
 	r.AnnotatedEventf(obj, nil, severity, reason, "%s", message)
 }
 
-func (r *recorder) Eventf(obj runtime.Object, severity, reason, format string, args ...any) {
+func (r *eventSender) Eventf(obj runtime.Object, severity, reason, format string, args ...any) {
 	r.AnnotatedEventf(obj, nil, severity, reason, format, args...)
 }
 
-func (r *recorder) AnnotatedEventf(obj runtime.Object, annotations map[string]string, severity, reason, format string, args ...any) {
+func (r *eventSender) AnnotatedEventf(obj runtime.Object, annotations map[string]string, severity, reason, format string, args ...any) {
 	lane := maphash.Comparable(r.seed, obj.(client.Object).GetUID()) % uint64(eventLanes[severity])
 	r.lanes[severity][lane].AnnotatedEventf(obj, annotations, severity, reason, format, args...)
 }

@@ -12,12 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/canary-revert/revert/internal/kube"
 )
 
-const kindRetry = 15 * time.Second
+const (
+	// kindRetry is how often a kind is tried again that an application needs. Most of those
+	// that are only listed for the checks will never be there, so they are tried every listedKindRetry.
+	kindRetry       = 15 * time.Second
+	listedKindRetry = 5 * time.Minute
+)
 
 // optionalKinds is a cached client for clusters where a provider's kind may be missing or forbidden.
 // A cache would wait forever for such a kind, so each is tried first, and watched only once it works.
@@ -30,16 +34,21 @@ type optionalKinds struct {
 	mu sync.Mutex
 	// tried holds nil for a watched kind, and otherwise why it cannot be read.
 	tried map[schema.GroupVersionKind]error
+	// needed holds the kinds of which an object has been asked for by name.
+	needed sync.Map
+	// trying has a mutex for each kind. Filling a cache takes a while, and the first pass needs some twenty of them.
+	trying sync.Map
 }
 
-func newOptionalKinds(of cluster.Cluster, namespace string, watch func(client.Object) error) *optionalKinds {
-	return &optionalKinds{Client: of.GetClient(), live: of.GetAPIReader(), namespace: namespace, watch: watch, tried: map[schema.GroupVersionKind]error{}}
+func newOptionalKinds(cached client.Client, live client.Reader, namespace string, watch func(client.Object) error) *optionalKinds {
+	return &optionalKinds{Client: cached, live: live, namespace: namespace, watch: watch, tried: map[schema.GroupVersionKind]error{}}
 }
 
 // Get implements client.Reader.
 func (k *optionalKinds) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {
 	if optional, is := obj.(*unstructured.Unstructured); is {
-		if err := k.ensure(ctx, optional.GroupVersionKind(), false); err != nil {
+		_, known := k.needed.LoadOrStore(optional.GroupVersionKind(), true)
+		if err := k.ensure(ctx, optional.GroupVersionKind(), !known); err != nil {
 			return err
 		}
 	}
@@ -60,12 +69,17 @@ func (k *optionalKinds) List(ctx context.Context, list client.ObjectList, option
 
 // Start keeps trying the kinds that failed. Once one is watched, its objects wake their plans.
 func (k *optionalKinds) Start(ctx context.Context) error {
+	allTried := time.Now()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		all := time.Since(allTried) >= listedKindRetry
+		if all {
+			allTried = time.Now()
+		}
 		k.mu.Lock()
 		tried := maps.Clone(k.tried)
 		k.mu.Unlock()
 		for kind, failure := range tried {
-			if failure != nil {
+			if _, needed := k.needed.Load(kind); failure != nil && (needed || all) {
 				_ = k.ensure(ctx, kind, true) // The next read of that kind reports it.
 			}
 		}
@@ -74,9 +88,13 @@ func (k *optionalKinds) Start(ctx context.Context) error {
 }
 
 func (k *optionalKinds) ensure(ctx context.Context, kind schema.GroupVersionKind, again bool) error {
+	trying, _ := k.trying.LoadOrStore(kind, &sync.Mutex{})
+	trying.(*sync.Mutex).Lock()
+	defer trying.(*sync.Mutex).Unlock()
 	k.mu.Lock()
-	defer k.mu.Unlock()
-	if failure, known := k.tried[kind]; known && (failure == nil || !again) {
+	failure, known := k.tried[kind]
+	k.mu.Unlock()
+	if known && (failure == nil || !again) {
 		return failure
 	}
 
@@ -85,6 +103,8 @@ func (k *optionalKinds) ensure(ctx context.Context, kind schema.GroupVersionKind
 		err = k.watch(kube.Unstructured(kind))
 	}
 	if err == nil || kube.Absent(err) || apierrors.IsForbidden(err) {
+		k.mu.Lock()
+		defer k.mu.Unlock()
 		k.tried[kind] = err
 	}
 	return err

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/canary-revert/revert/internal/lifecycle"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-	"github.com/canary-revert/revert/pkg/revert"
 )
 
 const (
@@ -27,13 +27,13 @@ type queue struct {
 	places int
 
 	mu      sync.Mutex
-	holders sets.Set[client.ObjectKey]
+	running sets.Set[client.ObjectKey]
 	line    []client.ObjectKey
 	wake    func(reconcile.Request)
 }
 
 func newQueue(places int) *queue {
-	return &queue{places: places, holders: sets.New[client.ObjectKey](), wake: func(reconcile.Request) {}}
+	return &queue{places: places, running: sets.New[client.ObjectKey](), wake: func(reconcile.Request) {}}
 }
 
 // start connects the queue to the controller's.
@@ -50,35 +50,35 @@ func (q *queue) notice(plan *v1alpha1.RevertPlan) {
 	if plan.Status.Admitted && plan.Status.Phase == v1alpha1.PhaseReverting {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.holders.Insert(client.ObjectKeyFromObject(plan))
+		q.running.Insert(client.ObjectKeyFromObject(plan))
 	}
 }
 
 // admit is the step that waits for a place.
-func (q *queue) admit(_ context.Context, pass *revert.Pass) (revert.Result, error) {
-	if pass.Plan.Status.Admitted || q.enter(client.ObjectKeyFromObject(pass.Plan)) {
-		pass.Plan.Status.Admitted = true
-		return revert.Done(), nil
+func (q *queue) admit(_ context.Context, pass *lifecycle.Pass) (lifecycle.Result, error) {
+	if pass.App.Plan.Status.Admitted || q.enter(client.ObjectKeyFromObject(pass.App.Plan)) {
+		pass.App.Plan.Status.Admitted = true
+		return lifecycle.Done(), nil
 	}
-	message := fmt.Sprintf("other hand-backs hold all %d places of --max-concurrent", q.places)
-	return revert.Pausing(v1alpha1.ReasonQueued, message, time.Now().Add(queueRecheck)), nil
+	message := fmt.Sprintf("other hand-backs have all %d places of --max-concurrent", q.places)
+	return lifecycle.Pausing(v1alpha1.ReasonQueued, message, time.Now().Add(queueRecheck)), nil
 }
 
 func (q *queue) enter(key client.ObjectKey) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.holders.Has(key) {
+	if q.running.Has(key) {
 		return true
 	}
 	if !slices.Contains(q.line, key) {
 		q.line = append(q.line, key)
 	}
 	position := slices.Index(q.line, key)
-	if position >= q.places-q.holders.Len() {
+	if position >= q.places-q.running.Len() {
 		return false
 	}
 	q.line = slices.Delete(q.line, position, position+1)
-	q.holders.Insert(key)
+	q.running.Insert(key)
 	return true
 }
 
@@ -86,12 +86,12 @@ func (q *queue) enter(key client.ObjectKey) bool {
 func (q *queue) leave(key client.ObjectKey) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.holders.Has(key) && !slices.Contains(q.line, key) {
+	if !q.running.Has(key) && !slices.Contains(q.line, key) {
 		return
 	}
-	q.holders.Delete(key)
+	q.running.Delete(key)
 	q.line = slices.DeleteFunc(q.line, func(waiting client.ObjectKey) bool { return waiting == key })
-	for _, next := range q.line[:min(len(q.line), max(q.places-q.holders.Len(), 0))] {
+	for _, next := range q.line[:min(len(q.line), max(q.places-q.running.Len(), 0))] {
 		q.wake(reconcile.Request{NamespacedName: next})
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/canary-revert/revert/internal/kube"
 )
 
-// rereading tries a failed read twice more. A release needs a dozen reads in a row and begins
-// again after any failure, so an API server that fails one in seven would hold it up for minutes.
+// rereading tries a failed read twice more. The last step needs a dozen reads in a row and begins
+// again after any failure, so an API server that fails one in seven would delay it for minutes.
 type rereading struct{ client.Reader }
 
 func (r rereading) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {

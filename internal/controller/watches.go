@@ -10,38 +10,39 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/canary-revert/revert/internal/footprint"
-	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/decide"
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/scaler"
-	"github.com/canary-revert/revert/pkg/workload"
 )
 
-// Cache indexes.
+// Cache indexes. The cache may be shared with other controllers.
 const (
 	// byTarget finds Canaries by their target's Kind/name.
-	byTarget = "target"
+	byTarget = v1alpha1.Prefix + "target"
 	// byName finds plans by the stem of any object that they may concern.
-	byName = "name"
+	byName = v1alpha1.Prefix + "name"
 	// byService finds EndpointSlices by their Service's stem.
-	byService = "service"
+	byService = v1alpha1.Prefix + "service"
 )
 
 // stem gives an application's copies one index key between them. Each key costs as much memory as a small object.
 func stem(name string) string {
 	for {
-		shorter := strings.TrimSuffix(strings.TrimSuffix(name, workload.PrimarySuffix), footprint.CanarySuffix)
+		shorter := strings.TrimSuffix(strings.TrimSuffix(name, flagger.PrimarySuffix), flagger.CanarySuffix)
 		if shorter == name {
 			return name
 		}
@@ -49,19 +50,15 @@ func stem(name string) string {
 	}
 }
 
-func targetOf(canary *flaggerv1.Canary) string {
-	return v1alpha1.Reference(canary.Spec.TargetRef).String()
-}
-
 // watch has every change that matters wake the right plan, ahead of its backoff.
 func (r *reconciler) watch(ctx context.Context, c controller.Controller, informers cache.Cache) error {
 	errs := []error{
 		informers.IndexField(ctx, &flaggerv1.Canary{}, byTarget, func(obj client.Object) []string {
-			return []string{targetOf(obj.(*flaggerv1.Canary))}
+			return []string{snapshot.TargetOf(obj.(*flaggerv1.Canary))}
 		}),
 		informers.IndexField(ctx, &v1alpha1.RevertPlan{}, byName, func(obj client.Object) []string {
 			stems := sets.New[string]()
-			for _, name := range r.loader.Names(obj.(*v1alpha1.RevertPlan)) {
+			for _, name := range r.engine.Reader().Names(obj.(*v1alpha1.RevertPlan)) {
 				stems.Insert(stem(name))
 			}
 			return stems.UnsortedList()
@@ -82,13 +79,23 @@ func (r *reconciler) watch(ctx context.Context, c controller.Controller, informe
 }
 
 func (r *reconciler) watchRelated(c controller.Controller, informers cache.Cache, obj client.Object) error {
-	return c.Watch(source.Kind(informers, obj, handler.EnqueueRequestsFromMapFunc(r.onRelated)))
+	return c.Watch(source.Kind(informers, obj, listing{handler.EnqueueRequestsFromMapFunc(r.onRelated), r.engine.Reader().Lists}))
+}
+
+// listing makes sure that the pass which a new object wakes finds it in the shared lists.
+type listing struct {
+	handler.EventHandler
+	lists *snapshot.Lists
+}
+
+func (l listing) Create(ctx context.Context, created event.CreateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	l.lists.Forget(created.Object)
+	l.EventHandler.Create(ctx, created, queue)
 }
 
 func (r *reconciler) onCanary(ctx context.Context, canary *flaggerv1.Canary) []reconcile.Request {
 	// The garbage collector removes this finalizer within moments: a pass may never see it, but the watch does.
-	if kube.Deleting(canary) && r.selects(canary) && controllerutil.ContainsFinalizer(canary, metav1.FinalizerOrphanDependents) &&
-		controllerutil.ContainsFinalizer(canary, v1alpha1.Finalizer) {
+	if decide.Orphaned(canary) && r.share.selects(canary) && controllerutil.ContainsFinalizer(canary, v1alpha1.Finalizer) {
 		r.orphaned.Store(canary.UID, true)
 	}
 	// It may claim the target of another Canary's hand-back.

@@ -3,14 +3,13 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,10 +27,13 @@ var knownKinds = NewScheme()
 // NewScheme knows the built-in kinds, Canaries and RevertPlans. All other kinds are handled unstructured.
 func NewScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
-	utilruntime.Must(scheme.AddToScheme(s))
-	utilruntime.Must(flaggerv1.AddToScheme(s))
-	utilruntime.Must(v1alpha1.AddToScheme(s))
+	utilruntime.Must(AddToScheme(s))
 	return s
+}
+
+// AddToScheme teaches another scheme the same kinds.
+func AddToScheme(s *runtime.Scheme) error {
+	return errors.Join(scheme.AddToScheme(s), flaggerv1.AddToScheme(s), v1alpha1.AddToScheme(s))
 }
 
 // KindOf returns the kind of obj, which typed objects do not reliably carry.
@@ -69,9 +71,6 @@ func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	obj.SetGroupVersionKind(kind)
 	return obj
 }
-
-// Absent reports whether err means that an object, or its whole kind, does not exist.
-func Absent(err error) bool { return apierrors.IsNotFound(err) || meta.IsNoMatchError(err) }
 
 // Find reads an object into obj and returns it, or nil if it is absent.
 func Find[T client.Object](ctx context.Context, reader client.Reader, namespace, name string, obj T) (T, error) {
@@ -111,7 +110,7 @@ func patch(obj client.Object, edit func(), send func(client.Patch) error) (bool,
 		return false, nil
 	}
 	if err := send(client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(before).Elem())
+		overwrite(obj, before)
 		return false, fmt.Errorf("patch %s: %w", Describe(obj), err)
 	}
 	return true, nil
@@ -127,20 +126,33 @@ func Create(ctx context.Context, c client.Writer, obj client.Object) error {
 
 // Delete deletes exactly the object that was read: not a successor of the same name, and not one that has gained an owner since.
 func Delete(ctx context.Context, c client.Writer, obj client.Object) error {
+	return deleteExactly(ctx, c, obj, metav1.DeletePropagationBackground)
+}
+
+// Orphan is Delete, but has the garbage collector free all that obj owns, and not delete it.
+func Orphan(ctx context.Context, c client.Writer, obj client.Object) error {
+	return deleteExactly(ctx, c, obj, metav1.DeletePropagationOrphan)
+}
+
+func deleteExactly(ctx context.Context, c client.Writer, obj client.Object, cascade metav1.DeletionPropagation) error {
 	err := c.Delete(ctx, obj,
-		client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())},
-		client.PropagationPolicy(metav1.DeletePropagationBackground))
+		client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}, client.PropagationPolicy(cascade))
 	if err != nil && !Absent(err) {
 		return fmt.Errorf("delete %s: %w", Describe(obj), err)
 	}
 	return nil
 }
 
-// Changes reports whether edit would change obj. It is tried on a copy.
-func Changes[T client.Object](obj T, edit func(T)) bool {
-	trial := obj.DeepCopyObject().(T)
-	edit(trial)
-	return !equality.Semantic.DeepEqual(obj, trial)
+// Changes reports whether edit, which changes obj in place, has any effect. It leaves obj as it was.
+func Changes(obj client.Object, edit func()) bool {
+	before := obj.DeepCopyObject().(client.Object)
+	defer overwrite(obj, before)
+	edit()
+	return !equality.Semantic.DeepEqual(before, obj)
+}
+
+func overwrite(obj, with client.Object) {
+	reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(with).Elem())
 }
 
 // Annotate sets one annotation.

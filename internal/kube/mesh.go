@@ -2,17 +2,20 @@ package kube
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // inMeshCluster reports whether Flagger, given --kubeconfig-service-mesh, writes obj's kind there.
-// Built-in kinds such as Ingress stay with the application, as do KEDA's and Knative's.
+// Built-in kinds such as Ingress stay with the application, as do those that are no mesh's.
 func inMeshCluster(obj runtime.Object) bool {
 	group := KindOf(obj).Group
-	return !knownKinds.IsGroupRegistered(group) && group != "keda.sh" && group != "serving.knative.dev"
+	return !knownKinds.IsGroupRegistered(group) && !slices.Contains(localGroups, group)
 }
+
+var localGroups = []string{"keda.sh", "serving.knative.dev", "autoscaling.k8s.io", "monitoring.coreos.com", "networking.gke.io", "route.openshift.io"}
 
 // either sends each request to the cluster that holds that kind of object.
 type either[T any] struct{ local, mesh T }
@@ -52,6 +55,10 @@ func UseEither(local, mesh client.Client) client.Client {
 
 func (c eitherClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {
 	return c.pick(obj).Get(ctx, key, obj, options...)
+}
+
+func (c eitherClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	return c.pick(list).List(ctx, list, options...)
 }
 
 func (c eitherClient) Create(ctx context.Context, obj client.Object, options ...client.CreateOption) error {

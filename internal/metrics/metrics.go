@@ -8,7 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/decide"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -22,13 +23,15 @@ var (
 	plansByPhase = prometheus.NewDesc(prefix+"plans", "Plans in each phase.", []string{"phase"}, nil)
 	blocked      = prometheus.NewDesc(prefix+"blocked", "1 for each hand-back that needs help.",
 		[]string{"canary_namespace", "canary", "step", "reason"}, nil)
+	notGuarded = prometheus.NewDesc(prefix+"not_guarded", "1 for each live Canary whose guard is not complete, so that its deletion would block.",
+		[]string{"canary_namespace", "canary", "reason"}, nil)
 	serving = prometheus.NewDesc(prefix+"serving", "Whether the Service of an application that is being handed back has a ready endpoint.",
 		[]string{"canary_namespace", "canary"}, nil)
 
 	buckets = []float64{0.1, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800, 3600}
 )
 
-// Metrics is a prometheus.Collector and a revert.Observer. The gauges are computed from
+// Metrics is a prometheus.Collector and a lifecycle.Observer. The gauges are computed from
 // the cache at each scrape, so a plan's series cannot outlive it.
 type Metrics struct {
 	// Cached is where plans, Services and EndpointSlices are read. Mine tells which plans to report.
@@ -60,12 +63,12 @@ func New() *Metrics {
 	return m
 }
 
-// StepFinished implements revert.Observer.
+// StepFinished implements lifecycle.Observer.
 func (m *Metrics) StepFinished(step string, took time.Duration) {
 	m.steps.WithLabelValues(step).Observe(took.Seconds())
 }
 
-// Finished implements revert.Observer.
+// Finished implements lifecycle.Observer.
 func (m *Metrics) Finished(outcome v1alpha1.Outcome, took time.Duration) {
 	m.completions.WithLabelValues(string(outcome)).Inc()
 	m.whole.WithLabelValues(string(outcome)).Observe(took.Seconds())
@@ -73,7 +76,7 @@ func (m *Metrics) Finished(outcome v1alpha1.Outcome, took time.Duration) {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{plansByPhase, blocked, serving} {
+	for _, gauge := range []*prometheus.Desc{plansByPhase, blocked, notGuarded, serving} {
 		out <- gauge
 	}
 	m.completions.Describe(out)
@@ -110,12 +113,15 @@ func (m *Metrics) collectPlans(ctx context.Context, out chan<- prometheus.Metric
 			continue
 		}
 		counts[status.Phase]++
+		if gap := decide.GuardGap(plan); gap != nil {
+			gauge(notGuarded, 1, plan.Namespace, plan.Name, string(gap.Reason))
+		}
 		if status.Phase == v1alpha1.PhaseBlocked {
 			gauge(blocked, 1, plan.Namespace, plan.Name, status.Step, string(status.Reason))
 		} else if status.Phase != v1alpha1.PhaseReverting {
 			continue
 		}
-		traffic, err := footprint.TrafficOf(ctx, m.Cached, plan)
+		traffic, err := snapshot.TrafficOf(ctx, m.Cached, plan)
 		if err != nil {
 			return err
 		}

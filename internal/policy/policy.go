@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -27,9 +29,9 @@ type OnTimeout string
 
 // The values of the on-timeout annotation.
 const (
-	Hold     OnTimeout = "hold"
+	Wait     OnTimeout = "hold"
 	Preserve OnTimeout = "preserve"
-	Release  OnTimeout = "release"
+	GiveUp   OnTimeout = "release"
 )
 
 // Policy is what the annotations ask for.
@@ -42,6 +44,11 @@ type Policy struct {
 	Timeout   time.Duration
 	OnTimeout OnTimeout
 	Drain     time.Duration
+	// Strategy is how the traffic moves. MaxSurge and MaxUnavailable bound one that rolls.
+	Strategy                 Strategy
+	MaxSurge, MaxUnavailable intstr.IntOrString
+	// Accepted are the reasons that the user has chosen not to be stopped by.
+	Accepted []v1alpha1.Reason
 	// HandBackUnclear is set for a bad value, which neither begins a hand-back nor calls one off.
 	HandBackUnclear bool
 	// Warnings name each unknown key and bad value.
@@ -53,7 +60,7 @@ type Defaults struct{ Timeout, Drain time.Duration }
 
 // Parse reads a Canary's annotations and its target's. A bad value never selects a less safe behaviour.
 func Parse(canary, target map[string]string, defaults Defaults) Policy {
-	p := Policy{Revision: Auto, OnTimeout: Hold, Timeout: defaults.Timeout, Drain: defaults.Drain}
+	p := Policy{Revision: Auto, OnTimeout: Wait, Timeout: defaults.Timeout, Drain: defaults.Drain, Strategy: AnyStrategy, MaxSurge: defaultMaxSurge}
 	canaryKeys := Steering(canary)
 	if value, found := target[v1alpha1.RevisionAnnotation]; found {
 		if _, overruled := canaryKeys[v1alpha1.RevisionAnnotation]; !overruled {
@@ -116,16 +123,16 @@ func (p *Policy) set(key, value string) (problem string) {
 		}
 		p.Revision = Revision(value)
 	case v1alpha1.OnTimeoutAnnotation:
-		if !slices.Contains([]OnTimeout{Hold, Preserve, Release}, OnTimeout(value)) {
-			return invalid("hold, preserve or release", Hold)
+		if !slices.Contains([]OnTimeout{Wait, Preserve, GiveUp}, OnTimeout(value)) {
+			return invalid("hold, preserve or release", Wait)
 		}
 		p.OnTimeout = OnTimeout(value)
 	case v1alpha1.TimeoutAnnotation:
 		timeout, ok := parseDuration(value)
 		if !ok || timeout == 0 {
 			// The default may be far shorter than was meant. Keys come sorted, so on-timeout is set by now.
-			p.OnTimeout = Hold
-			return invalid("a duration above zero, "+durations, fmt.Sprintf("%s, and on-timeout=%s", p.Timeout, Hold))
+			p.OnTimeout = Wait
+			return invalid("a duration above zero, "+durations, fmt.Sprintf("%s, and on-timeout=%s", p.Timeout, Wait))
 		}
 		p.Timeout = timeout
 	case v1alpha1.DrainAnnotation:
@@ -134,10 +141,50 @@ func (p *Policy) set(key, value string) (problem string) {
 			return invalid("a duration, "+durations, p.Drain)
 		}
 		p.Drain = drain
+	case v1alpha1.StrategyAnnotation:
+		if !slices.Contains(Strategies, Strategy(value)) {
+			return invalid("auto, side-by-side or rolling", AnyStrategy)
+		}
+		p.Strategy = Strategy(value)
+	case v1alpha1.MaxSurgeAnnotation, v1alpha1.MaxUnavailableAnnotation:
+		field := &p.MaxSurge
+		if key == v1alpha1.MaxUnavailableAnnotation {
+			field = &p.MaxUnavailable
+		}
+		pods, ok := ParsePods(value)
+		if !ok {
+			return invalid(PodCounts, field)
+		}
+		*field = pods
+	case v1alpha1.AcceptAnnotation:
+		var err error
+		if p.Accepted, err = ParseReasons(value); err != nil {
+			return fmt.Sprintf("is not valid: it %v. Using none", err)
+		}
 	default:
-		return "is unknown and has no effect: the keys under " + v1alpha1.Prefix + " are enabled, revision, preserve, hand-back, timeout, on-timeout and drain"
+		return "is unknown and has no effect: the keys under " + v1alpha1.Prefix +
+			" are enabled, revision, preserve, hand-back, timeout, on-timeout, drain, accept, strategy, max-surge and max-unavailable"
 	}
 	return ""
+}
+
+// acceptable are the reasons that the accept annotation takes.
+var acceptable = []v1alpha1.Reason{
+	v1alpha1.ReasonPolicyShutsOutTarget, v1alpha1.ReasonAutoscalerMaximumLower, v1alpha1.ReasonAutoscalerMissing, v1alpha1.ReasonMetricEnds,
+	v1alpha1.ReasonBackendPolicyMissing, v1alpha1.ReasonServiceLeadsElsewhere, v1alpha1.ReasonServiceSelectsPrimary, v1alpha1.ReasonRouteNamesPrimary,
+	v1alpha1.ReasonFormerPrimaryServes, v1alpha1.ReasonCopiesConflict, v1alpha1.ReasonFlaggerRunning,
+}
+
+// ParseReasons reads a value of the accept annotation.
+func ParseReasons(value string) (reasons []v1alpha1.Reason, err error) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
+		i := slices.IndexFunc(acceptable, func(reason v1alpha1.Reason) bool { return strings.EqualFold(string(reason), name) })
+		if i < 0 {
+			return nil, fmt.Errorf("takes a comma-separated list of %v", acceptable)
+		}
+		reasons = append(reasons, acceptable[i])
+	}
+	return reasons, nil
 }
 
 func parseBool(value string) (result, ok bool) {

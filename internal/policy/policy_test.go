@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
@@ -21,7 +22,7 @@ func prefixed(pairs ...string) map[string]string {
 }
 
 func defaultsWith(edit func(*Policy)) Policy {
-	policy := Policy{Revision: Auto, OnTimeout: Hold, Timeout: defaults.Timeout, Drain: defaults.Drain}
+	policy := Policy{Strategy: AnyStrategy, MaxSurge: defaultMaxSurge, Revision: Auto, OnTimeout: Wait, Timeout: defaults.Timeout, Drain: defaults.Drain}
 	edit(&policy)
 	return policy
 }
@@ -36,9 +37,12 @@ func TestAcceptedForms(t *testing.T) {
 		{"preserve", "YES", func(p *Policy) { p.Preserve = true }},
 		{"preserve", "0", func(*Policy) {}},
 		{"revision", " Latest ", func(p *Policy) { p.Revision = Latest }},
-		{"on-timeout", "RELEASE", func(p *Policy) { p.OnTimeout = Release }},
+		{"on-timeout", "RELEASE", func(p *Policy) { p.OnTimeout = GiveUp }},
 		{"timeout", "90", func(p *Policy) { p.Timeout = 90 * time.Second }},
 		{"timeout", "1H30M", func(p *Policy) { p.Timeout = 90 * time.Minute }},
+		{"strategy", "Side-By-Side", func(p *Policy) { p.Strategy = SideBySide }},
+		{"max-surge", "3", func(p *Policy) { p.MaxSurge = intstr.FromInt32(3) }},
+		{"max-unavailable", " 10% ", func(p *Policy) { p.MaxUnavailable = intstr.FromString("10%") }},
 		{"drain", "0", func(p *Policy) { p.Drain = 0 }},
 		{"drain", "2.5", func(p *Policy) { p.Drain = 2500 * time.Millisecond }},
 	} {
@@ -57,6 +61,11 @@ func TestBadInputIsNamedAndSafe(t *testing.T) {
 		{[]string{"preserve", ""}, "true, false", unchanged},
 		{[]string{"revision", "newest"}, "auto, promoted or latest", unchanged},
 		{[]string{"on-timeout", "force"}, "hold, preserve or release", unchanged},
+		{[]string{"strategy", "recreate"}, "auto, side-by-side or rolling", unchanged},
+		{[]string{"max-surge", "-1"}, PodCounts, unchanged},
+		{[]string{"max-surge", "1.5"}, PodCounts, unchanged},
+		{[]string{"max-unavailable", "101%"}, PodCounts, unchanged},
+		{[]string{"max-unavailable", "%"}, PodCounts, unchanged},
 		{[]string{"drain", "-5s"}, "bare seconds", unchanged},
 		{[]string{"drain", "NaN"}, "bare seconds", unchanged},
 		{[]string{"drain", "99999999999999999999"}, "bare seconds", unchanged},

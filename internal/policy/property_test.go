@@ -8,12 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/canary-revert/revert/internal/property"
+	"github.com/canary-revert/revert/internal/testonly/property"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 func TestNoValueIsLessSafeThanItSays(t *testing.T) {
-	keys := rapid.SampledFrom([]string{"enabled", "revision", "preserve", "hand-back", "timeout", "on-timeout", "drain", "dain", ""})
+	keys := rapid.SampledFrom([]string{"enabled", "revision", "preserve", "hand-back", "timeout", "on-timeout", "drain", "accept", "dain", ""})
 	values := rapid.OneOf(rapid.String(), rapid.StringMatching(`[-+]?[0-9.e]{1,22}[smh]?`),
 		rapid.SampledFrom([]string{" Release", "LATEST", "NaN", "inf", "yes", "no", "%s", "\x1b[2J"}))
 	property.Check(t, func(t *rapid.T) {
@@ -26,7 +26,7 @@ func TestNoValueIsLessSafeThanItSays(t *testing.T) {
 		policy := Parse(annotations, nil, defaults)
 		require.Positive(t, policy.Timeout)
 		require.GreaterOrEqual(t, policy.Drain.Seconds(), 0.0)
-		require.True(t, policy.OnTimeout != Release || says("on-timeout") == "release")
+		require.True(t, policy.OnTimeout != GiveUp || says("on-timeout") == "release")
 		require.True(t, policy.Revision != Latest || says("revision") == "latest")
 		require.True(t, !policy.HandBack || says("hand-back") == "yes" || says("hand-back") == "1" || says("hand-back") == "true")
 		for _, warning := range policy.Warnings {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,30 +15,56 @@ import (
 type Request struct {
 	KeepCanary, Preserve bool
 	Revision             Revision
+	Strategy             Strategy
+	// MaxSurge and MaxUnavailable are as ParsePods takes them.
+	MaxSurge, MaxUnavailable string
+	// Accept is added to the accept annotation.
+	Accept []v1alpha1.Reason
 }
 
 // Apply edits a Canary's annotations to ask for that. Naming a Canary overrules its opting out.
 func (r Request) Apply(canary *flaggerv1.Canary) {
+	r.Enable(canary)
 	r.Steer(canary)
-	if kube.Deleting(canary) {
-		return
-	}
-	if r.KeepCanary {
-		kube.Annotate(canary, v1alpha1.HandBackAnnotation, "true")
-	}
+}
+
+// Enable is the part of Apply that gets the Canary guarded. It says nothing about how a deletion goes.
+func (r Request) Enable(canary *flaggerv1.Canary) {
 	// Under --guard=opt-in, this is also what has a controller guard it before it is deleted.
 	enabled := Of(canary).Enabled
-	if enabled != nil && !*enabled || enabled == nil && !r.KeepCanary && !slices.Contains(canary.Finalizers, v1alpha1.Finalizer) {
+	if !kube.Deleting(canary) && (enabled != nil && !*enabled || enabled == nil && !r.KeepCanary && !slices.Contains(canary.Finalizers, v1alpha1.Finalizer)) {
 		kube.Annotate(canary, v1alpha1.EnabledAnnotation, "true")
 	}
 }
 
-// Steer is the part of Apply that also goes for the plan of a Canary that has vanished.
+// Steer is the rest of Apply. It also goes for the plan of a Canary that has vanished.
 func (r Request) Steer(obj metav1.Object) {
-	if r.Revision != "" {
-		kube.Annotate(obj, v1alpha1.RevisionAnnotation, string(r.Revision))
+	if _, isCanary := obj.(*flaggerv1.Canary); isCanary && r.KeepCanary && !kube.Deleting(obj) {
+		kube.Annotate(obj, v1alpha1.HandBackAnnotation, "true")
+	}
+	for key, value := range map[string]string{
+		v1alpha1.RevisionAnnotation: string(r.Revision), v1alpha1.StrategyAnnotation: string(r.Strategy),
+		v1alpha1.MaxSurgeAnnotation: r.MaxSurge, v1alpha1.MaxUnavailableAnnotation: r.MaxUnavailable,
+	} {
+		if value != "" {
+			kube.Annotate(obj, key, value)
+		}
+	}
+	if len(r.Accept) > 0 {
+		kube.Annotate(obj, v1alpha1.AcceptAnnotation, Accepting(obj, r.Accept...))
 	}
 	if r.Preserve {
 		kube.Annotate(obj, v1alpha1.PreserveAnnotation, "true")
 	}
+}
+
+// Accepting returns the value that obj's accept annotation needs, to accept these reasons too.
+func Accepting(obj metav1.Object, reasons ...v1alpha1.Reason) string {
+	var names []string
+	for _, reason := range append(Parse(obj.GetAnnotations(), nil, Defaults{}).Accepted, reasons...) {
+		if !slices.Contains(names, string(reason)) {
+			names = append(names, string(reason))
+		}
+	}
+	return strings.Join(names, ",")
 }

@@ -12,20 +12,20 @@ import (
 
 // For reads the policy of a hand-back from its Canary, or from the plan once that is nil. Target may be nil.
 func For(canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan, target metav1.Object, drain time.Duration) Policy {
-	annotations := plan.Annotations
+	annotations, deadline := plan.Annotations, int(plan.Spec.ProgressDeadlineSeconds)
 	if canary != nil {
-		annotations = canary.Annotations
+		annotations, deadline = canary.Annotations, canary.GetProgressDeadlineSeconds()
 	}
 	var onTarget map[string]string
 	if target != nil {
 		onTarget = target.GetAnnotations()
 	}
-	deadline := cmp.Or(max(plan.Spec.ProgressDeadlineSeconds, 0), flaggerv1.ProgressDeadlineSeconds)
+	deadline = cmp.Or(max(deadline, 0), flaggerv1.ProgressDeadlineSeconds)
 	return Parse(annotations, onTarget, Defaults{Timeout: time.Duration(deadline) * time.Second, Drain: drain})
 }
 
-// KeepsPrimary reports whether a deletion must revert nothing. Opting out that late means the same as preserve.
-func (p Policy) KeepsPrimary() bool { return p.Preserve || p.Enabled != nil && !*p.Enabled }
+// Preserves reports whether a deletion must revert nothing. Opting out that late means the same as preserve.
+func (p Policy) Preserves() bool { return p.Preserve || p.Enabled != nil && !*p.Enabled }
 
 // Of reads what a Canary's own annotations ask for. Its timeout and drain are zero unless they are set.
 func Of(canary *flaggerv1.Canary) Policy { return Parse(canary.Annotations, nil, Defaults{}) }

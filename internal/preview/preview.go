@@ -7,23 +7,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/canary-revert/revert/internal/controller"
-	"github.com/canary-revert/revert/internal/footprint"
+	"github.com/canary-revert/revert/internal/flagger"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/lifecycle"
 	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-	"github.com/canary-revert/revert/pkg/revert"
-	"github.com/canary-revert/revert/pkg/workload"
 )
 
 // Verdict is how a hand-back would go.
@@ -38,9 +38,8 @@ const (
 
 // Reasons that only a preview gives.
 const (
-	ReasonQuota        v1alpha1.Reason = "QuotaTooSmall"
-	ReasonNamesPrimary v1alpha1.Reason = "NamesPrimary"
-	ReasonOptedOut     v1alpha1.Reason = "OptedOut"
+	ReasonQuota    v1alpha1.Reason = "QuotaTooSmall"
+	ReasonOptedOut v1alpha1.Reason = "OptedOut"
 )
 
 // Finding is one thing to know beforehand.
@@ -63,9 +62,11 @@ type Forecast struct {
 	// Provider is "" if the Canary names none and no routes were found.
 	Provider string `json:"provider,omitempty"`
 	// Guarded is whether a plain deletion would be handed back too.
-	Guarded bool    `json:"guarded"`
-	Pods    *Pods   `json:"pods,omitempty"`
-	Verdict Verdict `json:"verdict"`
+	Guarded bool  `json:"guarded"`
+	Pods    *Pods `json:"pods,omitempty"`
+	// Strategy is nil where no pods are started.
+	Strategy *Strategy `json:"strategy,omitempty"`
+	Verdict  Verdict   `json:"verdict"`
 	// Findings has the blocks first.
 	Findings []Finding `json:"findings,omitempty"`
 	// Unchecked names the checks for which a permission was missing.
@@ -74,8 +75,12 @@ type Forecast struct {
 	Changes []Change `json:"changes,omitempty"`
 	// QuotasNeeded holds, by name, the limits to which each quota must be raised.
 	QuotasNeeded map[string]corev1.ResourceList `json:"quotasNeeded,omitempty"`
-	// Kept holds the Service and the routes as they would be left, as manifests. It is empty for a block in the steps.
-	Kept []*unstructured.Unstructured `json:"-"`
+	// Manifests holds the Service and the routes as they would be left. It is empty for a block in the steps.
+	Manifests []*unstructured.Unstructured `json:"-"`
+
+	demands []demand
+	// inCrowd is the strategy that takes over if the rest of a wave uses up the room. It is nil if none can.
+	inCrowd *Strategy
 }
 
 func (f *Forecast) find(verdict Verdict, reason v1alpha1.Reason, format string, args ...any) {
@@ -86,18 +91,20 @@ func (f *Forecast) find(verdict Verdict, reason v1alpha1.Reason, format string, 
 
 // Previewer foresees any number of Canaries at once. It lists each kind once for all of them.
 type Previewer struct {
-	live     client.Reader
-	options  revert.Options
-	lists    memo[listKey, client.ObjectList]
-	mentions memo[listKey, mentions]
+	// CRDOutdated has the sandbox drop from a plan what the cluster would.
+	CRDOutdated bool
+
+	live    client.Reader
+	options lifecycle.Options
+	lists   memo[listKey, client.ObjectList]
 }
 
 // New takes a reader without a cache.
-func New(live client.Reader, options revert.Options) *Previewer {
+func New(live client.Reader, options lifecycle.Options) *Previewer {
 	if options.Mesh != nil {
 		live = kube.ReadEither(live, options.Mesh)
 	}
-	options.DryRun = true
+	options.DryRun, options.Lists = true, snapshot.NewLists(live, options.Clock, math.MaxInt64)
 	return &Previewer{live: live, options: options}
 }
 
@@ -107,20 +114,24 @@ type rehearsal struct {
 	*Forecast
 	box *sandbox
 	// before and after are the application as it is, and as the steps leave it.
-	before, after *footprint.Footprint
+	before, after *snapshot.Snapshot
+	asked         policy.Policy
+	checked       lifecycle.Checked
 }
 
 // Foresee previews what revert run would do to a Canary.
 func (p *Previewer) Foresee(ctx context.Context, canary *flaggerv1.Canary, request policy.Request) (*Forecast, error) {
-	r := &rehearsal{Previewer: p, Forecast: &Forecast{Namespace: canary.Namespace, Name: canary.Name, Verdict: Ready}, box: newSandbox(p)}
+	r := &rehearsal{Previewer: p, Forecast: &Forecast{Namespace: canary.Namespace, Name: canary.Name, Verdict: Ready}, box: newSandbox(p, canary.Namespace)}
 	plan, err := r.rehearse(ctx, client.ObjectKeyFromObject(canary), request)
 	if err == nil {
-		err = r.judge(ctx, plan)
+		err = r.judge(ctx, plan, request)
 	}
 	if err = cmp.Or(r.box.refusal, err); err != nil {
 		return nil, err
 	}
-	r.Unchecked = r.box.unchecked()
+	if r.Unchecked = sets.List(r.box.denied.Insert(r.checked.Around.Unchecked...)); len(r.Unchecked) > 0 {
+		r.find(Warn, v1alpha1.ReasonNotChecked, "a missing permission cut some checks short")
+	}
 	r.Changes, err = r.box.changes()
 	return r.Forecast, err
 }
@@ -131,8 +142,8 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 	if options.Mesh != nil {
 		options.Mesh = r.box
 	}
-	engine := controller.NewLocal(r.box, options)
-	canary, plan, err := controller.Find(ctx, r.box, key)
+	engine := lifecycle.New(r.box, options)
+	canary, plan, err := snapshot.Find(ctx, r.box, key)
 	if canary == nil {
 		return nil, cmp.Or(err, fmt.Errorf("the Canary %s is gone: %w", key, kube.ErrStale))
 	}
@@ -141,27 +152,35 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 		r.find(Warn, ReasonOptedOut, "it has %s=false, so only revert run hands it back, and a plain deletion does not", v1alpha1.EnabledAnnotation)
 	}
 	if plan == nil || plan.Spec.CanaryUID != canary.UID {
-		plan = revert.NewPlan(canary)
+		plan = snapshot.NewPlan(canary)
 	}
-	if r.before, err = engine.Look(ctx, canary.DeepCopy(), plan); err != nil {
+	if r.before, err = engine.Reader().Observe(ctx, canary.DeepCopy(), plan.DeepCopy()); err != nil {
 		return nil, err
 	}
 	if _, err := kube.Patch(ctx, r.box, canary, func() {
 		request.Apply(canary)
 		// A real plan would outlive this Canary by its anchors, which the sandbox's lists do not show.
-		if kube.Deleting(canary) && slices.Contains(canary.Finalizers, footprint.FlaggerFinalizer) {
+		if kube.Deleting(canary) && slices.Contains(canary.Finalizers, flagger.Finalizer) {
 			controllerutil.AddFinalizer(canary, v1alpha1.Finalizer)
 		}
 	}); err != nil {
 		return nil, err
 	}
 
+	r.asked = policy.Of(canary)
+
 	// At most: replace or rebind the plan, guard, and hand back. A pass with nothing to do changes nothing.
-	passes := func() (err error) {
-		for i := 0; i < 3 && err == nil; i++ {
-			_, err = engine.Pass(ctx, key)
+	passes := func() error {
+		for range 3 {
+			progress, err := engine.PassByHand(ctx, key)
+			if checked := progress.Checked; !r.checked.Ran || checked.Findings != nil || checked.Around.Unchecked != nil || checked.Err != nil {
+				r.checked = checked
+			}
+			if err != nil || !progress.Finished {
+				return err
+			}
 		}
-		return err
+		return nil
 	}
 	if err := passes(); err != nil {
 		return nil, err
@@ -174,95 +193,6 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 	if err := r.box.lastSeen(plan); err != nil {
 		return nil, err
 	}
-	r.after, err = engine.Look(ctx, canary, plan)
+	r.after, err = engine.Reader().Observe(ctx, canary, plan.DeepCopy())
 	return plan, err
-}
-
-func (r *rehearsal) judge(ctx context.Context, plan *v1alpha1.RevertPlan) error {
-	status := plan.Status
-	if status.Reason == v1alpha1.ReasonRetrying {
-		return errors.New(status.Message)
-	}
-	if plan.Spec.Provider != "" || len(r.before.Routes) > 0 {
-		r.Provider = r.before.ProviderName
-	}
-	if r.before.Target != nil && r.after.Target != nil {
-		r.Pods = &Pods{From: r.before.Target.Size(), To: max(r.after.Target.Size(), status.PrimaryPeak)}
-	}
-	r.relay(status)
-	if status.Phase != v1alpha1.PhaseBlocked {
-		r.noteKept()
-	}
-
-	if status.Receipt != nil && status.Receipt.Outcome != v1alpha1.OutcomeHandedBack {
-		return nil
-	}
-	if r.Pods != nil && r.before.Plan.Status.Receipt == nil {
-		if err := errors.Join(r.checkStart(ctx), r.checkQuotas(ctx)); err != nil {
-			return err
-		}
-	}
-	return errors.Join(r.checkNetworkPolicies(ctx), r.checkDisruptionBudgets(ctx), r.checkRoutes(ctx), r.checkQueries(ctx))
-}
-
-// relay turns what the steps reported into findings.
-func (r *rehearsal) relay(status v1alpha1.RevertPlanStatus) {
-	switch receipt := status.Receipt; {
-	case status.Phase == v1alpha1.PhaseBlocked:
-		r.find(Blocked, status.Reason, "%s", status.Message)
-	case receipt == nil:
-		r.find(Warn, v1alpha1.ReasonPassedOn, "nothing is handed back: another Canary has the target, or this one is released already")
-	case receipt.Outcome == v1alpha1.OutcomePreserved:
-		r.find(Warn, v1alpha1.Reason(receipt.Outcome), "nothing is handed back: the primary goes on serving, without an owner")
-	case receipt.Outcome == v1alpha1.OutcomeTargetGone:
-		r.find(Warn, v1alpha1.Reason(receipt.Outcome), "%s is gone: the primary is deleted, and nothing takes its place", r.before.TargetRef())
-	case len(receipt.SetAside) > 0:
-		r.find(Warn, v1alpha1.ReasonRevisionSetAside, "the promoted revision is restored, which sets aside %s", list(receipt.SetAside))
-	}
-	for _, warning := range status.Warnings {
-		if warning.Reason != status.Reason {
-			r.find(Warn, warning.Reason, "%s", warning.Message)
-		}
-	}
-}
-
-func (r *rehearsal) noteKept() {
-	var kept []client.Object
-	if r.after.Apex != nil {
-		kept = append(kept, r.after.Apex)
-	}
-	// A kept Canary still has its own routes, and a provider may add one.
-	going := r.after.DisposableRoutes(false)
-	for _, route := range slices.Concat(r.after.Routes, r.box.createdRoutes()) {
-		if !slices.Contains(going, route) {
-			kept = append(kept, route)
-		}
-	}
-	for _, obj := range kept {
-		r.Kept = append(r.Kept, manifest(obj))
-	}
-}
-
-// checkStart looks for signs that the target's pods will not become ready.
-func (r *rehearsal) checkStart(ctx context.Context) error {
-	target := r.before.Target
-	replaced := workload.Fingerprint(target.Template()) != workload.Fingerprint(r.after.Target.Template())
-	// A paused Deployment without pods still scales up the ReplicaSet that it has for the template.
-	if deployment, is := target.Object().(*appsv1.Deployment); is && deployment.Spec.Paused && replaced && target.Size() > 0 {
-		r.find(Blocked, v1alpha1.ReasonTargetNotReady, "the rollout of %s is paused (kubectl rollout resume)", r.before.TargetRef())
-		return nil
-	}
-
-	// Pods that already run the surviving revision show how the new ones will fare.
-	witness := target
-	if replaced || target.Size() == 0 {
-		if witness = r.before.Primary; witness == nil || witness.Size() == 0 || r.before.PrimaryServes() {
-			return nil
-		}
-	}
-	cause, err := workload.Failing(ctx, r.box, witness)
-	if cause != "" {
-		r.find(Blocked, v1alpha1.ReasonTargetNotReady, "the surviving revision does not start in %s: %s", kube.Describe(witness.Object()), cause)
-	}
-	return err
 }

@@ -65,17 +65,6 @@ func (s *sandbox) List(ctx context.Context, list client.ObjectList, options ...c
 	return s.excuse(s.source.sharedList(ctx, list, options...), "list", itemKind(list))
 }
 
-// listEverywhere calls list for all namespaces, or for one if that is all that is allowed.
-func (s *sandbox) listEverywhere(kind schema.GroupVersionKind, namespace string, list func(namespace string) error) error {
-	err := list("")
-	if apierrors.IsForbidden(err) {
-		if err = list(namespace); err == nil {
-			s.denied.Insert(fmt.Sprintf("%s in other namespaces (list %s)", checkOf(kind), kind.Kind))
-		}
-	}
-	return s.excuse(err, "list", kind)
-}
-
 // excuse notes a missing permission, after which the object counts as absent.
 func (s *sandbox) excuse(err error, verb string, kind schema.GroupVersionKind) error {
 	if !apierrors.IsForbidden(err) {
@@ -89,19 +78,18 @@ func (s *sandbox) excuse(err error, verb string, kind schema.GroupVersionKind) e
 	return nil
 }
 
-func (s *sandbox) unchecked() []string { return sets.List(s.denied) }
-
 var essential = sets.New(flaggerv1.CanaryKind, "Deployment", "DaemonSet", "Service")
 
-// checks names what goes unchecked without each kind. Any other kind is a route's.
-var checks = map[string]string{
+// concerns names what goes unchecked without each kind. Any other kind is a route's.
+var concerns = map[string]string{
 	flaggerv1.CanaryKind: "other Canaries of the target", v1alpha1.Kind: "recorded originals and progress", "Namespace": "the namespace's state",
 	"Secret": "changed Secrets", "ConfigMap": "changed ConfigMaps",
 	"HorizontalPodAutoscaler": "autoscalers", "ScaledObject": "autoscalers",
 	"Pod": "the pods' state", "ReplicaSet": "the pods' state", "ControllerRevision": "the pods' state", "Event": "the pods' state",
-	"EndpointSlice": "endpoints", "ResourceQuota": "quota", "NetworkPolicy": "network policies", "PodDisruptionBudget": "disruption budgets",
+	"EndpointSlice": "endpoints", "ResourceQuota": "quota", "Node": "room on the nodes", "PersistentVolumeClaim": "volumes",
+	"TargetGroupBinding": "load balancers",
 }
 
-func checkOf(kind schema.GroupVersionKind) string { return cmp.Or(checks[kind.Kind], "routes") }
+func checkOf(kind schema.GroupVersionKind) string { return cmp.Or(concerns[kind.Kind], "routes") }
 
 func list(items []string) string { return strings.Join(items, ", ") }

@@ -25,8 +25,9 @@ import (
 type sandbox struct {
 	// Client is nil: a verb that is not implemented here must fail, and never reach a cluster.
 	client.Client
-	source  *Previewer
-	objects map[objectKey]*entry
+	source    *Previewer
+	namespace string
+	objects   map[objectKey]*entry
 
 	// denied holds the checks that a missing permission cut short. Refusal is set if no forecast can do without it.
 	denied  sets.Set[string]
@@ -35,7 +36,15 @@ type sandbox struct {
 
 type objectKey struct {
 	kind schema.GroupVersionKind
-	name string
+	// namespace is "" for the application's own, as for an object that has none.
+	namespace, name string
+}
+
+func (s *sandbox) keyOf(obj client.Object, key client.ObjectKey) objectKey {
+	if key.Namespace == s.namespace {
+		key.Namespace = ""
+	}
+	return objectKey{kube.KindOf(obj), key.Namespace, key.Name}
 }
 
 // entry is one object's history. Original is nil if it did not exist.
@@ -44,24 +53,24 @@ type entry struct {
 	gone              bool
 }
 
-func newSandbox(source *Previewer) *sandbox {
-	return &sandbox{source: source, objects: map[objectKey]*entry{}, denied: sets.New[string]()}
+func newSandbox(source *Previewer, namespace string) *sandbox {
+	return &sandbox{source: source, namespace: namespace, objects: map[objectKey]*entry{}, denied: sets.New[string]()}
 }
 
 func (s *sandbox) entryOf(obj client.Object) *entry {
-	return s.objects[objectKey{kube.KindOf(obj), obj.GetName()}]
+	return s.objects[s.keyOf(obj, client.ObjectKeyFromObject(obj))]
 }
 
 func (s *sandbox) Get(ctx context.Context, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 	kind := kube.KindOf(obj)
-	known := s.objects[objectKey{kind, key.Name}]
+	known := s.objects[s.keyOf(obj, key)]
 	if known == nil {
 		found, err := kube.Find(ctx, s.source.live, key.Namespace, key.Name, kube.Unstructured(kind))
 		if err = s.excuse(err, "get", kind); err != nil {
 			return err
 		}
 		known = &entry{original: found, current: found.DeepCopy(), gone: found == nil}
-		s.objects[objectKey{kind, key.Name}] = known
+		s.objects[s.keyOf(obj, key)] = known
 	}
 	if known.gone {
 		return apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, key.Name)
@@ -93,7 +102,7 @@ func (s *sandbox) Create(_ context.Context, obj client.Object, _ ...client.Creat
 	}
 	obj.SetUID("preview")
 	obj.SetResourceVersion("1")
-	s.objects[objectKey{kube.KindOf(obj), obj.GetName()}] = &entry{current: generic(obj)}
+	s.objects[s.keyOf(obj, client.ObjectKeyFromObject(obj))] = &entry{current: generic(obj)}
 	return nil
 }
 
@@ -118,6 +127,10 @@ func (s *sandbox) Patch(ctx context.Context, obj client.Object, patch client.Pat
 		return err
 	}
 	known.gone = kube.Deleting(known.current) && len(known.current.GetFinalizers()) == 0
+	if s.source.CRDOutdated && known.current.GetKind() == v1alpha1.Kind {
+		unstructured.RemoveNestedField(known.current.Object, "status", "schema")
+		return decode(known.current, obj)
+	}
 	return nil
 }
 

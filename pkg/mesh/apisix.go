@@ -38,8 +38,16 @@ func (a apisix) Revert(app App, routes []Route) []Change {
 }
 
 // Pending reads the condition of the ingress controller's version 1, and that of version 2.
-// An upgrade may leave the former behind, so only the last one counts.
+// An upgrade may leave the former behind, so only the last one counts. Version 1 does not
+// write a condition again whose status stays the same, so the generation in it means nothing.
 func (apisix) Pending(_ App, obj *unstructured.Unstructured) string {
 	conditions := statusOf(obj).children("conditions")
-	return unmetCondition(obj, conditions[max(len(conditions)-1, 0):], "ResourcesAvailable", "Accepted")
+	if len(conditions) == 0 {
+		return ""
+	}
+	last := conditions[len(conditions)-1]
+	if last.text("type") == "ResourcesAvailable" {
+		last = last.without("observedGeneration")
+	}
+	return unmetCondition(obj, []node{last}, "ResourcesAvailable", "Accepted")
 }

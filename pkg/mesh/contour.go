@@ -39,7 +39,7 @@ func (contour) Shield(app App, obj *unstructured.Unstructured) {
 }
 
 func (contour) Revert(app App, routes []Route) []Change {
-	return restoreOrRewrite(routes, func(spec node) { contourRules.revert(app, spec) })
+	return restoreAndWiden(routes, func(spec node) { contourRules.revert(app, spec) }, contourRules.widen)
 }
 
 // Pending excuses an orphan: no root includes it, so it carries no traffic and will never be valid.

@@ -42,9 +42,23 @@ func (gatewayAPI) Shield(app App, obj *unstructured.Unstructured) {
 }
 
 func (gatewayAPI) Revert(app App, routes []Route) []Change {
-	return restoreOrRewrite(routes, func(spec node) {
+	return restoreAndWiden(routes, func(spec node) {
 		dropGatewayMirrors(app, spec)
 		gatewayRules.revert(app, spec)
+	}, func(original, live node) {
+		for _, parent := range live.children("parentRefs") {
+			if !slices.ContainsFunc(original.children("parentRefs"), func(own node) bool { return parentName(app, own) == parentName(app, parent) }) {
+				parents, _ := original["parentRefs"].([]any)
+				original.set("parentRefs", append(parents, map[string]any(parent)))
+			}
+		}
+		// A route without host names has all of its listener's.
+		if live["hostnames"] == nil {
+			delete(original, "hostnames")
+		} else if original["hostnames"] != nil {
+			original.extend("hostnames", live)
+		}
+		gatewayRules.widen(original, live)
 	})
 }
 

@@ -69,16 +69,33 @@ func (istio) Revert(app App, routes []Route) []Change {
 			delete(route.Original, "hosts")
 			delete(route.Original, "gateways")
 		}
-		changes = append(changes, restoreOrRewrite([]Route{route}, func(spec node) {
+		changes = append(changes, restoreAndWiden([]Route{route}, func(spec node) {
 			dropIstioMirrors(app, spec)
 			if delegate || slices.ContainsFunc(spec.texts("gateways"), func(gateway string) bool { return gateway != "mesh" }) {
 				statePorts(app, spec)
 			}
 			istioHTTP.revert(app, spec)
 			istioSplit.merge(app, istioRules(spec)...)
-		})...)
+		}, func(original, live node) { widenVirtualService(app, original, live) })...)
 	}
 	return changes
+}
+
+// widenVirtualService leaves out the apex's own name, which Flagger always adds: the mesh reaches a Service without a route.
+func widenVirtualService(app App, original, live node) {
+	hosts := slices.DeleteFunc(live.texts("hosts"), func(host string) bool { return host == app.Apex })
+	for _, host := range hosts {
+		original.extend("hosts", node{"hosts": []any{host}})
+	}
+	// No gateways means the mesh. Flagger names that if the Canary names none, which routes something only for another host.
+	onlyMesh := slices.Equal(live.texts("gateways"), []string{"mesh"})
+	if !onlyMesh && original["gateways"] == nil && live["gateways"] != nil {
+		original.set("gateways", []any{"mesh"})
+	}
+	if original["gateways"] != nil && (!onlyMesh || len(hosts) > 0) {
+		original.extend("gateways", live)
+	}
+	istioHTTP.widen(original, live)
 }
 
 func istioRules(spec node) []node {
@@ -115,10 +132,10 @@ func inheritTrafficPolicy(app App, rule *unstructured.Unstructured) []Change {
 	if len(policy) == 0 {
 		return nil
 	}
-	heir := &unstructured.Unstructured{Object: map[string]any{
+	inherited := &unstructured.Unstructured{Object: map[string]any{
 		"spec": map[string]any{"host": app.Apex, "trafficPolicy": map[string]any(policy)},
 	}}
-	heir.SetGroupVersionKind(destinationRule)
-	heir.SetName(app.Apex)
-	return []Change{{Create, heir}}
+	inherited.SetGroupVersionKind(destinationRule)
+	inherited.SetName(app.Apex)
+	return []Change{{Create, inherited}}
 }

@@ -126,6 +126,14 @@ spec: {rules: [{http: {paths: [{backend: {service: {name: web-canary}}}]}}]}`)
 	assert.Equal(t, map[string]string{"example.com/canary": "true", "example.com/canary-weight": "0", "other/canary-weight": "5"}, ingress.GetAnnotations())
 }
 
+func TestNGINXShieldEndsStickySessions(t *testing.T) {
+	ingress := object(t, "nginx", `
+metadata: {annotations: {example.com/canary: "true", example.com/canary-weight: "30", example.com/affinity: cookie}}
+spec: {rules: [{http: {paths: [{backend: {service: {name: web-canary}}}]}}]}`)
+	nginx{}.Shield(web, ingress)
+	assert.Equal(t, "legacy", ingress.GetAnnotations()["example.com/affinity-canary-behavior"])
+}
+
 func TestPending(t *testing.T) {
 	const gateway = "spec: {parentRefs: [{name: edge}]}\n"
 	for _, c := range []struct{ provider, fields, want string }{
@@ -142,6 +150,8 @@ func TestPending(t *testing.T) {
 		{"gloo", `status: {state: 0}`, "Gloo has not validated it yet"},
 		{"apisix", `status: {conditions: [{type: ResourcesAvailable, status: "False"}, {type: Accepted, status: "True", observedGeneration: 2}]}`, ""},
 		{"apisix", `status: {conditions: [{type: ResourcesAvailable, status: "False", reason: Aborted, message: down}]}`, "ResourcesAvailable is False (Aborted: down)"},
+		{"apisix", `status: {conditions: [{type: ResourcesAvailable, status: "True", observedGeneration: 1}]}`, ""},
+		{"apisix", `status: {conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}`, "Accepted is not reported for generation 2 yet"},
 		{"appmesh:v1beta2", `status: {observedGeneration: 1}`, "generation 2 is not reported yet"},
 		{"appmesh", `status: {conditions: [{type: VirtualNodeActive, status: Unknown, reason: Syncing, message: wait}]}`, "VirtualNodeActive is Unknown (Syncing: wait)"},
 	} {

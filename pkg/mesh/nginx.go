@@ -25,6 +25,11 @@ func (n nginx) Shield(app App, obj *unstructured.Unstructured) {
 	if annotations[canary+"-weight"] != nil {
 		annotations.set(canary+"-weight", "0")
 	}
+	// A session's cookie counts before the weight, unless the canary Ingress is left out of session affinity.
+	// https://kubernetes.github.io/ingress-nginx/examples/affinity/cookie/
+	if annotations[app.IngressAnnotationsPrefix+"/affinity"] != nil {
+		annotations.set(app.IngressAnnotationsPrefix+"/affinity-canary-behavior", "legacy")
+	}
 }
 
 func (n nginx) Revert(app App, routes []Route) []Change { return restoreOrDelete(n, app, routes) }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -69,6 +70,33 @@ func (n node) remove(key string, unwanted func(node) bool) {
 	default:
 		n[key] = kept
 	}
+}
+
+// extend adds to a list the items of another node's that it lacks.
+func (n node) extend(key string, from node) {
+	items, _ := n[key].([]any)
+	others, _ := from[key].([]any)
+	for _, other := range others {
+		if !slices.ContainsFunc(items, func(item any) bool { return covers(item, other) }) {
+			items = append(items, other)
+			n.set(key, items)
+		}
+	}
+}
+
+// covers reports whether a value has no field that is missing or different in other. The API server may have added defaults to that.
+func covers(value, other any) bool {
+	fields, isObject := value.(map[string]any)
+	others, alsoObject := other.(map[string]any)
+	if !isObject || !alsoObject {
+		return reflect.DeepEqual(value, other)
+	}
+	for key, field := range fields {
+		if !covers(field, others[key]) {
+			return false
+		}
+	}
+	return true
 }
 
 // prune deletes the field at path, and every parent that this empties.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
 
-	"github.com/canary-revert/revert/internal/property"
+	"github.com/canary-revert/revert/internal/testonly/property"
 )
 
 // shapes gives each provider's route in flow YAML: the spec around its rules, a rule around its backends, and a backend.
@@ -63,6 +63,7 @@ func drawRoute(outer *testing.T, t *rapid.T, provider string) (route *unstructur
 		route.SetKind(mesh.entry(web, web.Apex)[0].Kind.Kind)
 		route.SetName(mesh.entry(web, web.Apex)[0].Name)
 	}
+	drawSteering(t, provider, route)
 	return route, mine
 }
 

@@ -104,6 +104,19 @@ func restoreOrRewrite(routes []Route, rewrite func(spec node)) []Change {
 	return changes
 }
 
+// restoreAndWiden is restoreOrRewrite for routes to which the Canary may have added hosts or rules since the takeover.
+// Widen edits the user's spec to also route what the rewritten one does.
+func restoreAndWiden(routes []Route, rewrite func(spec node), widen func(original, live node)) []Change {
+	for _, route := range routes {
+		if route.Original != nil {
+			live := specOf(route.Object).without()
+			rewrite(live)
+			widen(route.Original, live)
+		}
+	}
+	return restoreOrRewrite(routes, rewrite)
+}
+
 // restoreOrDelete is for routes that only divert traffic which reaches the apex without them.
 func restoreOrDelete(provider Provider, app App, routes []Route) []Change {
 	var changes []Change

@@ -58,3 +58,30 @@ func (l ruleList) repeats(rule, fallback node) bool {
 		})
 	})
 }
+
+// widen adds to the user's rules each live one that matches requests which none of them does.
+func (l ruleList) widen(original, live node) {
+	for _, rule := range live.children(l.rules) {
+		matches := rule.children(l.matches)
+		if len(matches) == 0 {
+			matches = []node{{}}
+		}
+		if slices.ContainsFunc(matches, func(match node) bool { return !l.routes(original, match) }) {
+			rules, _ := original[l.rules].([]any)
+			original.set(l.rules, append(rules, map[string]any(rule)))
+		}
+	}
+}
+
+// routes reports whether one of a spec's rules takes all requests of a match.
+func (l ruleList) routes(spec, match node) bool {
+	return slices.ContainsFunc(spec.children(l.rules), func(rule node) bool {
+		own := rule.children(l.matches)
+		return len(own) == 0 || slices.ContainsFunc(own, func(own node) bool {
+			return covers(map[string]any(own), map[string]any(match)) || slices.ContainsFunc(everyPath, func(all node) bool { return reflect.DeepEqual(own, all) })
+		})
+	})
+}
+
+// everyPath is how the Gateway API, Istio and Contour write a match of all requests.
+var everyPath = []node{{"path": map[string]any{"type": "PathPrefix", "value": "/"}}, {"uri": map[string]any{"prefix": "/"}}, {"prefix": "/"}}

@@ -2,10 +2,13 @@ package revert_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -19,10 +22,10 @@ import (
 var web = client.ObjectKey{Namespace: "shop", Name: "web"}
 
 // Nothing runs in a fake cluster, so the target is ready and has its endpoints from the start.
-const deletedCanary = `
+const application = `
 apiVersion: flagger.app/v1beta1
 kind: Canary
-metadata: {name: web, uid: canary, deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [canary-revert.io/finalizer]}
+metadata: {name: web, uid: canary}
 spec: {targetRef: {kind: Deployment, name: web}, service: {port: 80}}
 status: {phase: Succeeded, lastPromotedSpec: abc}
 ---
@@ -53,7 +56,7 @@ kind: Tunnel
 metadata: {name: web}
 spec: {backend: web-primary}`
 
-func clusterWithADeletedCanary() client.Client {
+func clusterWithACanary() client.Client {
 	builder := fake.NewClientBuilder().WithScheme(kube.NewScheme()).
 		WithStatusSubresource(&flaggerv1.Canary{}, &v1alpha1.RevertPlan{}).
 		WithInterceptorFuncs(interceptor.Funcs{
@@ -62,13 +65,35 @@ func clusterWithADeletedCanary() client.Client {
 				return c.Create(ctx, obj, options...)
 			},
 		})
-	for manifest := range strings.SplitSeq(deletedCanary, "---") {
+	for manifest := range strings.SplitSeq(application, "---") {
 		obj := &unstructured.Unstructured{}
 		check(yaml.Unmarshal([]byte(manifest), obj))
 		obj.SetNamespace(web.Namespace)
 		builder.WithObjects(obj)
 	}
 	return builder.Build()
+}
+
+// clusterWithADeletedCanary has one that only the finalizer holds: it has no plan, and nothing is anchored.
+func clusterWithADeletedCanary() client.Client {
+	ctx, cluster, canary := context.Background(), clusterWithACanary(), &flaggerv1.Canary{}
+	check(cluster.Get(ctx, web, canary))
+	canary.Finalizers = []string{v1alpha1.Finalizer}
+	check(cluster.Update(ctx, canary))
+	check(cluster.Delete(ctx, canary))
+	return cluster
+}
+
+// printEvents prints the Canary's events that have one reason.
+type printEvents struct {
+	record.EventRecorder
+	reason string
+}
+
+func (p printEvents) AnnotatedEventf(about runtime.Object, _ map[string]string, _, reason, format string, args ...any) {
+	if _, isCanary := about.(*flaggerv1.Canary); isCanary && reason == p.reason {
+		fmt.Printf("Event: "+format+"\n", args...)
+	}
 }
 
 func tunnelBackend(cluster client.Client) string {

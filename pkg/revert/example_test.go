@@ -4,11 +4,18 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"sync"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/mesh"
 	"github.com/canary-revert/revert/pkg/revert"
 )
@@ -39,41 +46,80 @@ func (tunnels) Revert(app mesh.App, routes []mesh.Route) (changes []mesh.Change)
 	return changes
 }
 
+// warmCache returns a step that waits one pass for each application. A real one would ask the cache.
+func warmCache() revert.Step {
+	var begun sync.Map
+	return revert.Step{Name: "warm-cache", Run: func(ctx context.Context, pass *revert.Pass) (revert.Result, error) {
+		service := pass.Service()
+		if service == nil {
+			return revert.Skipped("there is no Service"), nil
+		}
+		if _, warm := begun.LoadOrStore(pass.Plan.UID, true); warm {
+			return revert.Done(), nil
+		}
+		for _, route := range pass.Routes() {
+			pass.Event(ctx, corev1.EventTypeNormal, "Warming", fmt.Sprintf("Warming Service/%s for its %s", service.Name, route.GetKind()))
+		}
+		return revert.Waiting("CacheCold", "warming "+service.Name), nil
+	}}
+}
+
 // This pipeline knows one more provider, and warms a cache before the target gets any traffic.
 func Example() {
-	ctx, cluster, canary := context.Background(), clusterWithADeletedCanary(), &flaggerv1.Canary{}
+	ctx, cluster, canary := context.Background(), clusterWithACanary(), &flaggerv1.Canary{}
 
 	options := revert.DefaultOptions()
 	options.Drain = 0
+	options.Recorder = printEvents{reason: "Warming"}
 	options.MeshProvider = "tunnels"
 	options.Providers["tunnels"] = tunnels{}
 	pipeline := revert.New(cluster, options)
+	check(pipeline.InsertBefore(revert.StepService, warmCache()))
 
-	warm := false
-	check(pipeline.InsertBefore(revert.StepService, revert.Step{
-		Name: "warm-cache",
-		Run: func(_ context.Context, pass *revert.Pass) (revert.Result, error) {
-			if !warm {
-				warm = true
-				return revert.Waiting("CacheCold", "warming "+pass.Target().Object().GetName()), nil
-			}
-			return revert.Done(), nil
-		},
-	}))
-
-	check(cluster.Get(ctx, web, canary))
-	plan := revert.NewPlan(canary)
-	check(cluster.Create(ctx, plan))
+	// While the Canary lives, guard it whenever it or one of its objects changes.
+	// Without that, a deletion in the foreground would take the primary along.
 	for finished := false; !finished; {
-		// A real caller waits for progress.RetryAfter, and then reads both objects again.
+		check(cluster.Get(ctx, web, canary))
+		progress, err := pipeline.Guard(ctx, canary)
+		check(err)
+		finished = progress.Finished
+	}
+
+	check(cluster.Delete(ctx, canary))
+
+	// Once it is deleted, make passes. A real caller waits for progress.RetryAfter between them.
+	for finished := false; !finished; {
+		canary, plan := &flaggerv1.Canary{}, &v1alpha1.RevertPlan{}
+		check(cluster.Get(ctx, web, plan))
+		if err := cluster.Get(ctx, web, canary); apierrors.IsNotFound(err) {
+			canary = nil // The plan can finish alone.
+		} else {
+			check(err)
+		}
 		progress, err := pipeline.Run(ctx, canary, plan)
 		check(err)
 		finished = progress.Finished
 		fmt.Printf("%s at %s: %s; the tunnel leads to %s\n", plan.Status.Phase, plan.Status.Step, plan.Status.Message, tunnelBackend(cluster))
 	}
 	// Output:
+	// Event: Warming Service/web for its Tunnel
 	// Reverting at warm-cache: warming web; the tunnel leads to web-primary
 	// Done at release: Deployment/web is handed back; the tunnel leads to web
+}
+
+// This program runs the whole controller, with the same provider and the same step.
+func ExampleAddToManager() {
+	ctx := signals.SetupSignalHandler()
+	mgr, err := manager.New(config.GetConfigOrDie(), manager.Options{})
+	check(err)
+
+	options := revert.DefaultOptions()
+	options.Providers["tunnels"] = tunnels{}
+	check(revert.AddToManager(ctx, mgr, revert.ControllerOptions{
+		Options: options,
+		Extend:  func(pipeline *revert.Pipeline) error { return pipeline.InsertBefore(revert.StepService, warmCache()) },
+	}))
+	check(mgr.Start(ctx))
 }
 
 func check(err error) {

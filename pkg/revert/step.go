@@ -4,21 +4,22 @@ import (
 	"context"
 	"time"
 
+	"github.com/canary-revert/revert/internal/lifecycle"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 // The built-in steps, in their order.
 const (
-	StepFence       = "fence"
-	StepTerminating = "terminating"
-	StepShield      = "shield"
-	StepScaler      = "scaler"
-	StepWorkload    = "workload"
-	StepReady       = "ready"
-	StepService     = "service"
-	StepMesh        = "mesh"
-	StepDrain       = "drain"
-	StepRelease     = "release"
+	StepFence       = lifecycle.StepFence
+	StepTerminating = lifecycle.StepTerminating
+	StepShield      = lifecycle.StepShield
+	StepScaler      = lifecycle.StepScaler
+	StepWorkload    = lifecycle.StepWorkload
+	StepReady       = lifecycle.StepReady
+	StepService     = lifecycle.StepService
+	StepMesh        = lifecycle.StepMesh
+	StepDrain       = lifecycle.StepDrain
+	StepRelease     = lifecycle.StepRelease
 )
 
 // Step is one stage of a hand-back. Every pass starts from the first step, so Run must be
@@ -28,45 +29,38 @@ type Step struct {
 	Run  func(ctx context.Context, pass *Pass) (Result, error)
 }
 
-// Result is a step's answer. The zero value is Done.
-type Result struct {
-	state   state
-	reason  v1alpha1.Reason
-	message string
-	// recheck is the latest moment for the next pass. Zero leaves that to the backoff.
-	recheck time.Time
+// action returns nil for a step without a Run function.
+func (s Step) action() lifecycle.Action {
+	if s.Run == nil {
+		return nil
+	}
+	return func(ctx context.Context, p *lifecycle.Pass) (lifecycle.Result, error) {
+		result, err := s.Run(ctx, &Pass{Canary: p.App.Canary, Plan: p.App.Plan, Client: p.Client, inner: p})
+		return result.inner, err
+	}
 }
 
-type state string
-
-const (
-	done    state = ""
-	skipped state = "skipped"
-	pausing state = "pausing"
-	waiting state = "waiting"
-	blocked state = "blocked"
-)
+// Result is a step's answer. The zero value is Done.
+type Result struct{ inner lifecycle.Result }
 
 // Done means that the step's work is in place.
 func Done() Result { return Result{} }
 
 // Skipped means that the step has nothing to do for this application.
-func Skipped(why string) Result { return Result{state: skipped, message: why} }
+func Skipped(why string) Result { return Result{lifecycle.Skipped(why)} }
 
 // Waiting means that something else must happen first. It counts as blocked once it outlasts the timeout.
 // A message that stays the same between passes spares the API server a write.
 func Waiting(reason v1alpha1.Reason, message string) Result {
-	return Result{state: waiting, reason: reason, message: message}
+	return Result{lifecycle.Waiting(reason, message)}
 }
 
 // Blocked means that someone must act. The message should say how.
 func Blocked(reason v1alpha1.Reason, message string) Result {
-	return Result{state: blocked, reason: reason, message: message}
+	return Result{lifecycle.Blocked(reason, message)}
 }
 
 // Pausing is a wait that is sure to end by itself, and so never times out. The step runs again by recheck.
 func Pausing(reason v1alpha1.Reason, message string, recheck time.Time) Result {
-	return Result{state: pausing, reason: reason, message: message, recheck: recheck}
+	return Result{lifecycle.Pausing(reason, message, recheck)}
 }
-
-func (r Result) finished() bool { return r.state == done || r.state == skipped }

@@ -11,13 +11,12 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/flagger"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 const (
-	pausedReplicas = "autoscaling.keda.sh/paused-replicas"
-	// flaggersPause is the value that Flagger gives pausedReplicas while the target is idle.
-	flaggersPause = "0"
+	pausedReplicas = flagger.PausedReplicas
 
 	defaultMaxReplicaCount = 100
 )
@@ -52,7 +51,7 @@ func (s scaledObject) count(field string, unset int32) int32 {
 func (s scaledObject) heldAt() *int32 {
 	value := s.GetAnnotations()[pausedReplicas]
 	pods, err := strconv.ParseInt(value, 10, 32)
-	if err != nil || value == flaggersPause {
+	if err != nil || value == flagger.Paused {
 		return nil
 	}
 	return new(int32(pods))
@@ -66,6 +65,13 @@ func (s scaledObject) holdAt(pods *int32) {
 	}
 	_ = unstructured.SetNestedField(s.UnstructuredContent(), strconv.Itoa(int(*pods)), path...) // The server keeps metadata well formed.
 }
+
+// A pause stops growth too.
+func (scaledObject) growth() *string    { return nil }
+func (scaledObject) stopGrowth()        {}
+func (scaledObject) allowGrowth(string) {}
+
+func (s scaledObject) rest() { s.holdAt(new(int32(0))) }
 
 // madeByKEDA reports whether obj is the HPA through which KEDA works, and which it would overwrite.
 func madeByKEDA(obj client.Object) bool {

@@ -32,6 +32,12 @@ type Scaler interface {
 	// heldAt and holdAt read and write the field that a hold uses. Nil is its absence.
 	heldAt() *int32
 	holdAt(pods *int32)
+	// growth is the setting that lets it add pods, or nil if a hold stops that too. stopGrowth and allowGrowth write it.
+	growth() *string
+	stopGrowth()
+	allowGrowth(setting string)
+	// rest edits it to leave a workload without pods as it is.
+	rest()
 }
 
 // New returns an empty autoscaler of a kind, to read into, or nil if that kind is not supported.
@@ -70,7 +76,7 @@ func Find(ctx context.Context, reader client.Reader, namespace string, target v1
 			if err != nil {
 				return nil, err
 			}
-			if found != nil && scalesTarget(s) {
+			if found != nil && scalesTarget(s) && !madeByKEDA(found) {
 				return s, nil
 			}
 		}
@@ -96,7 +102,7 @@ func Find(ctx context.Context, reader client.Reader, namespace string, target v1
 // Plan returns the record to store before Hold is called, given the one stored so far, which may be nil.
 func Plan(s Scaler, hold *v1alpha1.Hold, size int32) *v1alpha1.Hold {
 	if !holds(s, hold) {
-		hold = &v1alpha1.Hold{Autoscaler: kube.ReferenceTo(s.Object()), Original: s.heldAt()}
+		hold = &v1alpha1.Hold{Autoscaler: kube.ReferenceTo(s.Object()), Original: s.heldAt(), ScaleUp: usersGrowth(s, hold)}
 	}
 	if hold = hold.DeepCopy(); !slices.Contains(hold.Written, size) {
 		hold.Written = append(hold.Written, size)
@@ -108,7 +114,10 @@ func Plan(s Scaler, hold *v1alpha1.Hold, size int32) *v1alpha1.Hold {
 func Hold(s Scaler, size int32) { s.holdAt(&size) }
 
 // Lift edits the autoscaler back to the user's value, and out of Flagger's pause. Hold may be nil.
-func Lift(s Scaler, hold *v1alpha1.Hold) { s.holdAt(usersValue(s, hold)) }
+func Lift(s Scaler, hold *v1alpha1.Hold) {
+	s.holdAt(usersValue(s, hold))
+	Unpin(s, hold)
+}
 
 // holds reports whether the held field has a value that hold wrote.
 func holds(s Scaler, hold *v1alpha1.Hold) bool {

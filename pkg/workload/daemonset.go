@@ -11,11 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/flagger"
 	"github.com/canary-revert/revert/internal/kube"
 )
-
-// scaleToZero is the node selector, matching no node, with which Flagger stops a DaemonSet.
-const scaleToZero = "flagger.app/scale-to-zero"
 
 type daemonSet struct{ *appsv1.DaemonSet }
 
@@ -27,7 +25,7 @@ func (daemonSet) revisionLabel() string             { return appsv1.DefaultDaemo
 
 func (d daemonSet) Template() *corev1.PodTemplateSpec {
 	template := d.Spec.Template.DeepCopy()
-	delete(template.Spec.NodeSelector, scaleToZero)
+	delete(template.Spec.NodeSelector, flagger.ScaleToZero)
 	return template
 }
 

@@ -9,10 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-)
 
-// primaryRevision is the annotation in which Flagger notes the promoted revision.
-const primaryRevision = "flagger.app/primary-revision"
+	"github.com/canary-revert/revert/internal/flagger"
+)
 
 // KnativeService is the kind of a Knative target.
 var KnativeService = schema.GroupVersionKind{Group: "serving.knative.dev", Version: "v1", Kind: "Service"}
@@ -32,7 +31,7 @@ func NewKnative(service *unstructured.Unstructured) Direct { return knative{serv
 
 func (k knative) Object() client.Object { return k.service }
 func (knative) Fields() []string        { return nil }
-func (k knative) promoted() string      { return k.service.GetAnnotations()[primaryRevision] }
+func (k knative) promoted() string      { return k.service.GetAnnotations()[flagger.PrimaryRevision] }
 
 func (k knative) status() (status knativeStatus) {
 	fields, _, _ := unstructured.NestedMap(k.service.Object, "status")
@@ -62,7 +61,7 @@ func (k knative) route(obj client.Object, destination map[string]any) {
 }
 
 func (knative) Unmark(obj client.Object) {
-	unstructured.RemoveNestedField(obj.(*unstructured.Unstructured).Object, "metadata", "annotations", primaryRevision)
+	unstructured.RemoveNestedField(obj.(*unstructured.Unstructured).Object, "metadata", "annotations", flagger.PrimaryRevision)
 }
 
 // Pending reads RoutesReady and not Ready, which a rejected revision that never started keeps false.

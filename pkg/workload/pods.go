@@ -22,7 +22,7 @@ const startGrace = 30 * time.Second
 // Diagnose quotes why w's pods are not available, or returns "" if they just need time.
 func Diagnose(ctx context.Context, live client.Reader, w Workload) (string, error) {
 	return firstCause(ctx, live, w, failure, func(pod *corev1.Pod) string {
-		if pod.Status.Phase == corev1.PodRunning && !ready(pod) {
+		if pod.Status.Phase == corev1.PodRunning && !kube.PodReady(pod) {
 			return "it runs but is not ready"
 		}
 		return ""
@@ -73,11 +73,11 @@ func Fallback(ctx context.Context, live client.Reader, w Workload, now time.Time
 			templates[revision] = template
 		}
 		switch current := equality.Semantic.DeepEqual(template, w.Template()); {
-		case current && ready(pod):
+		case current && kube.PodReady(pod):
 			return nil, nil
 		case current:
 			starting = append(starting, pod)
-		case ready(pod) && template != nil:
+		case kube.PodReady(pod) && template != nil:
 			fallback = template // Pods come oldest first, so the newest that serves wins.
 		}
 	}
@@ -116,12 +116,6 @@ func podsOf(ctx context.Context, live client.Reader, w Workload) ([]*corev1.Pod,
 	}
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	return pods, nil
-}
-
-func ready(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // failure is what the scheduler or the kubelet reports against a pod, or "".

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
-	"github.com/canary-revert/revert/internal/property"
+	"github.com/canary-revert/revert/internal/testonly/property"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 

@@ -12,10 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/canary-revert/revert/internal/flagger"
 )
 
 // PromotionID is the annotation to which Flagger gives a new value, in the primary's template, at each promotion.
-const PromotionID = "flagger-id"
+const PromotionID = flagger.PromotionID
 
 // Invert undoes what Flagger did to the labels, annotations and pod selectors of a template when it
 // made the primary's. What cannot be told from the primary alone is taken from target. Label is the
@@ -25,6 +27,7 @@ func Invert(primary *corev1.PodTemplateSpec, target Workload, label string, sele
 
 	inverted.Labels = withUnpromotedKeys(inverted.Labels, current.Labels)
 	inverted.Annotations = withUnpromotedKeys(inverted.Annotations, current.Annotations)
+	invertRestarts(inverted, current)
 	if value, found := inverted.Labels[label]; found {
 		inverted.Labels[label] = strings.TrimSuffix(value, PrimarySuffix)
 	}
@@ -35,10 +38,32 @@ func Invert(primary *corev1.PodTemplateSpec, target Workload, label string, sele
 	return inverted
 }
 
+// kubectl and Reloader restart a workload by these annotations, or by variables with this prefix. A restart is no revision.
+// https://docs.stakater.com/reloader/1.4/reference/annotations.html
+var restartAnnotations = []string{"kubectl.kubernetes.io/restartedAt", "reloader.stakater.com/last-reloaded-from"}
+
+const restartVariable = "STAKATER_"
+
+// invertRestarts gives each container the target's restart variables, where the target has them, in place of the primary's.
+func invertRestarts(inverted, current *corev1.PodTemplateSpec) {
+	restarts := func(variable corev1.EnvVar) bool { return strings.HasPrefix(variable.Name, restartVariable) }
+	for i := range inverted.Spec.Containers {
+		container := &inverted.Spec.Containers[i]
+		container.Env = slices.DeleteFunc(container.Env, restarts)
+		for _, own := range current.Spec.Containers {
+			for position, variable := range own.Env {
+				if own.Name == container.Name && restarts(variable) {
+					container.Env = slices.Insert(container.Env, min(position, len(container.Env)), variable)
+				}
+			}
+		}
+	}
+}
+
 // withUnpromotedKeys returns promoted, but with the target's entries for keys that are no part of a revision.
 func withUnpromotedKeys(promoted, target map[string]string) map[string]string {
 	unpromoted := func(key string) bool {
-		return key == PromotionID || key == "kubectl.kubernetes.io/restartedAt" || strings.Contains(key, "toolkit.fluxcd.io")
+		return key == PromotionID || slices.Contains(restartAnnotations, key) || flagger.DropsKey(key)
 	}
 	merged := map[string]string{}
 	for key, value := range promoted {

@@ -62,6 +62,20 @@ spec:
 	assert.True(t, equality.Semantic.DeepEqual(want, got), "got %v", got)
 }
 
+func TestReloadersRestartIsNoRevision(t *testing.T) {
+	const variable = "{name: STAKATER_SETTINGS_CONFIGMAP, value: "
+	for _, c := range []struct{ primary, target string }{
+		{"{name: A}, " + variable + "new}", "{name: A}"},
+		{"{name: A}, " + variable + "new}", variable + "old}, {name: A}"},
+		{"{name: A}", "{name: A}, " + variable + "old}"},
+	} {
+		target := template(t, "spec: {containers: [{name: web, env: ["+c.target+"]}]}")
+		web := deployment{&appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: *target}}}
+		got := Invert(template(t, "spec: {containers: [{name: web, env: ["+c.primary+"]}]}"), web, "app", nil)
+		assert.Equal(t, target.Spec, got.Spec)
+	}
+}
+
 func TestEveryTrackedUseIsRenamed(t *testing.T) {
 	pod := template(t, `
 spec:

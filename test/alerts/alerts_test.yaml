@@ -67,3 +67,19 @@ tests:
             exp_annotations:
               summary: No revert controller is leading, so deleted Canaries wait
               runbook_url: https://github.com/canary-revert/revert/blob/main/docs/runbook.md#no-controller-is-running
+
+  - name: a guard that stays incomplete is a ticket, until it is complete
+    interval: 1m
+    input_series:
+      - {series: 'canary_revert_not_guarded{canary_namespace="shop", canary="web", reason="StepFailed"}', values: 1x20 stale}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: CanaryRevertNotGuarded}
+      - eval_time: 16m
+        alertname: CanaryRevertNotGuarded
+        exp_alerts:
+          - exp_labels: {severity: ticket, canary_namespace: shop, canary: web}
+            exp_annotations:
+              summary: shop/web is not fully guarded, so its deletion would block
+              description: "Run: revert status -n shop web"
+              runbook_url: https://github.com/canary-revert/revert/blob/main/docs/runbook.md#a-canary-is-not-fully-guarded
+      - {eval_time: 22m, alertname: CanaryRevertNotGuarded}

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
-	"github.com/canary-revert/revert/internal/localcluster"
 	"github.com/canary-revert/revert/pkg/mesh"
+	"github.com/canary-revert/revert/test/internal/localcluster"
 )
 
 func render(t *testing.T, values string) (string, error) {
@@ -38,16 +38,19 @@ func rules(t *testing.T, values string) (all []rbacv1.PolicyRule) {
 	return all
 }
 
-func groups(rules []rbacv1.PolicyRule) sets.Set[string] {
+// writableGroups leaves out the rules that only allow reading, as those of the checks do.
+func writableGroups(rules []rbacv1.PolicyRule) sets.Set[string] {
 	all := sets.New[string]()
 	for _, rule := range rules {
-		all.Insert(rule.APIGroups...)
+		if !sets.New("get", "list", "watch").HasAll(rule.Verbs...) {
+			all.Insert(rule.APIGroups...)
+		}
 	}
 	return all
 }
 
-func TestRBACCoversTheEnabledProviderAlone(t *testing.T) {
-	always := groups(rules(t, "meshProvider=kubernetes"))
+func TestRBACWritesToTheEnabledProviderAlone(t *testing.T) {
+	always := writableGroups(rules(t, "meshProvider=kubernetes"))
 	manual, err := os.ReadFile("../../docs/security.md")
 	require.NoError(t, err)
 	for name, provider := range mesh.Builtin() {
@@ -59,7 +62,7 @@ func TestRBACCoversTheEnabledProviderAlone(t *testing.T) {
 			needed.Insert("serving.knative.dev")
 		}
 		granted := rules(t, "meshProvider="+name)
-		assert.Equal(t, needed, groups(granted), name)
+		assert.Equal(t, needed, writableGroups(granted), name)
 		for _, rule := range granted {
 			assert.NotContains(t, slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), "*")
 			for _, resource := range rule.Resources {
@@ -82,6 +85,18 @@ func TestSecretsAreReadByNameOrNotAtAll(t *testing.T) {
 	assert.Empty(t, onSecrets("configTracking.enabled=false"))
 }
 
+func TestPatchingPodsCanBeWithheld(t *testing.T) {
+	for values, want := range map[string][]string{"guard=all": {"list", "patch"}, "rbac.patchPods=false": {"list"}} {
+		var verbs []string
+		for _, rule := range rules(t, values) {
+			if slices.Contains(rule.Resources, "pods") {
+				verbs = append(verbs, rule.Verbs...)
+			}
+		}
+		assert.Equal(t, want, verbs, values)
+	}
+}
+
 func TestBadValuesAreRefused(t *testing.T) {
 	for values, cause := range map[string]string{
 		"providers={itsio}": "providers", "drain=5": "drain", "guard=some": "guard", "configtracking.enabled=false": "configtracking",
@@ -101,7 +116,7 @@ func TestMonitoring(t *testing.T) {
 	runbook, err := os.ReadFile("../../docs/runbook.md")
 	require.NoError(t, err)
 	links := regexp.MustCompile(`runbook\.md#([a-z-]+)`).FindAllStringSubmatch(manifests, -1)
-	require.Len(t, links, 3)
+	require.Len(t, links, 4)
 	for _, link := range links {
 		assert.Regexp(t, "(?im)^## "+strings.ReplaceAll(link[1], "-", "[- ]")+"$", string(runbook))
 	}

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 const pausedReplicas = "autoscaling.keda.sh/paused-replicas"
@@ -20,7 +20,7 @@ func (s *scenario) hpa(name string) *autoscalingv2.HorizontalPodAutoscaler {
 	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: s.Meta(name)}
 }
 
-// withHPA lets the target run from 1 to most pods. The primary runs at least least, and up to 10.
+// withHPA lets the target run from 1 to most pods. The primary runs at least least, and no more than the target may unless that is fewer.
 func withHPA(least, most int32) option {
 	return func(s *scenario) {
 		hpa := s.hpa("scale")
@@ -31,7 +31,7 @@ func withHPA(least, most int32) option {
 		s.Others = append(s.Others, hpa)
 		s.Canary.Spec.AutoscalerRef = &flaggerv1.AutoscalerReference{
 			APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler", Name: hpa.Name,
-			PrimaryScalerReplicas: &flaggerv1.ScalerReplicas{MinReplicas: &least, MaxReplicas: new(int32(10))},
+			PrimaryScalerReplicas: &flaggerv1.ScalerReplicas{MinReplicas: &least, MaxReplicas: new(max(least, most))},
 		}
 	}
 }
@@ -124,6 +124,8 @@ func TestScaledObjectDeletedFirst(t *testing.T) {
 	s := deploy(t, withScaledObject, replicas(3))
 	s.delete(s.scaledObject())
 	s.deleteCanary()
+	s.awaitBlocked(v1alpha1.ReasonAutoscalerMissing)
+	s.annotate(s.Canary, v1alpha1.AcceptAnnotation, string(v1alpha1.ReasonAutoscalerMissing))
 	s.requireClean()
 	assert.EqualValues(t, 3, *get(s, s.Target).(*appsv1.Deployment).Spec.Replicas)
 }

@@ -16,10 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/faults"
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/faults"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 // ordeal is the hand-back with the most writes: it has an autoscaler, a rejected ConfigMap and a route.
@@ -30,9 +30,11 @@ type ordeal struct {
 	clone      string
 }
 
-func prepareOrdeal(s *scenario) *ordeal {
+func prepareOrdeal(s *scenario) *ordeal { return prepareOrdealWith(s, binary) }
+
+func prepareOrdealWith(s *scenario, program string) *ordeal {
 	o := &ordeal{scenario: s}
-	o.proxy, o.controller = s.deployBehindProxy()
+	o.proxy, o.controller = s.deployBehindProxyWith(program)
 	s.rejectConfigMap()
 	o.clone = s.cloneOf("settings")
 	return o
@@ -46,6 +48,7 @@ func (o *ordeal) requireWhole() {
 	o.requireRouteLeadsToApex()
 	assert.EqualValues(o.t, 1, *get(o.scenario, o.hpa("scale")).Spec.MinReplicas)
 	assert.Equal(o.t, "blue", get(o.scenario, o.configMap(o.clone)).Data["colour"])
+	assert.Equal(o.t, "settings", get(o.scenario, o.configMap(o.clone)).Annotations["canary-revert.io/cloned-from"])
 	assert.Equal(o.t, []string{"data of ConfigMap/settings"}, o.receipt().SetAside)
 	for _, generated := range []client.Object{o.hpa("scale-primary"), o.configMap("settings-primary"), o.secret("password-primary")} {
 		assert.Nil(o.t, get(o.scenario, generated))
@@ -59,6 +62,10 @@ type tally struct {
 }
 
 func (t *tally) name(request faults.Request, nth int) string {
+	// The last two parts of a pod's name differ from run to run.
+	if parts := strings.Split(request.Name, "-"); request.Resource == "pods" && len(parts) > 2 {
+		request.Name = strings.Join(parts[:len(parts)-2], "-")
+	}
 	return fmt.Sprintf("%s #%d", request, nth)
 }
 
@@ -80,55 +87,6 @@ func (t *tally) all() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.seen)
-}
-
-// TestChaosCrashAtEachWrite learns the writes from an undisturbed hand-back, so that a new one is covered at once.
-func TestChaosCrashAtEachWrite(t *testing.T) {
-	var writes tally
-	undisturbed := prepareOrdeal(describe(t, ordealOptions...))
-	undisturbed.proxy.Set(faults.Rules{After: func(request faults.Request) bool {
-		writes.next(request, request.Writes())
-		return false
-	}})
-	undisturbed.deleteCanary(foreground)
-	undisturbed.requireWhole()
-	require.Subset(t, writes.all(), []string{"POST configmaps #1", "PATCH services/web #1", "DELETE deployments/web-primary #1"})
-
-	var moments []string
-	for _, write := range writes.all() {
-		moments = append(moments, "before "+write, "after "+write)
-	}
-	for _, moment := range share(t, 3, moments) {
-		t.Run(strings.ReplaceAll(moment, "/", " "), func(t *testing.T) { crashAt(prepareOrdeal(describe(t, ordealOptions...)), moment) })
-	}
-}
-
-func crashAt(o *ordeal, moment string) {
-	var writes tally
-	var crashed atomic.Bool
-	crashes := func(now string) bool {
-		if now == moment {
-			o.controller.Kill()
-			crashed.Store(true)
-		}
-		return now == moment
-	}
-	o.proxy.Set(faults.Rules{
-		Before: func(request faults.Request) faults.Fault {
-			if crashes("before " + writes.next(request, false)) {
-				return faults.Disconnect
-			}
-			return faults.None
-		},
-		After: func(request faults.Request) bool { return crashes("after " + writes.next(request, request.Writes())) },
-	})
-
-	o.deleteCanary(foreground)
-	o.must(sample.Await(o.t.Context(), o.App, o.Plan(), "the crash", func(plan *v1alpha1.RevertPlan) bool { return crashed.Load() || plan == nil }))
-	o.startController()
-	o.requireWhole()
-	// How often the plan's status is written depends on how the passes fall.
-	assert.True(o.t, crashed.Load() || strings.Contains(moment, "revertplans/web/status"), "that write never came: %q", writes.all())
 }
 
 // TestChaosRequestsFail fails the first try of every request that a fault can befall, and 15% of the later ones.

@@ -33,7 +33,7 @@ func (o *output) String() string {
 	return o.buffer.String()
 }
 
-// command is a program that a user runs, with the cluster's kubeconfig and kubectl at hand.
+// command is a program that a user runs, with the cluster's kubeconfig, kubectl and revert at hand.
 type command struct {
 	*exec.Cmd
 	s           *scenario
@@ -44,7 +44,7 @@ func (s *scenario) command(program string, args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(s.t.Context(), program, args...), s: s}
 	c.Stdout, c.Stderr = &c.out, &c.errOut
 	c.Env = append(os.Environ(), "KUBECONFIG="+s.cluster.Kubeconfig, "KUBECACHEDIR="+s.cluster.Kubeconfig+".cache", "GORACE=atexit_sleep_ms=0",
-		"PATH="+filepath.Dir(s.cluster.Kubectl())+string(os.PathListSeparator)+os.Getenv("PATH"))
+		"PATH="+strings.Join([]string{filepath.Dir(s.cluster.Kubectl()), filepath.Dir(binary), os.Getenv("PATH")}, string(os.PathListSeparator)))
 	return c
 }
 

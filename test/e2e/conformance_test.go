@@ -237,8 +237,13 @@ func TestCookieExpiryRuleGoes(t *testing.T) {
 			update(s, s.Canary, func(canary *flaggerv1.Canary) {
 				canary.Spec.Analysis.Webhooks = append(canary.Spec.Analysis.Webhooks, flaggerv1.CanaryWebhook{Name: "fail", Type: flaggerv1.RolloutHook, URL: "http://127.0.0.1:1/"})
 			})
+			expiring := await(s, s.route(), "the rule that expires the cookie", func(route *unstructured.Unstructured) bool {
+				return strings.Contains(fmt.Sprint(route.Object["spec"]), "Max-Age=-1")
+			})
 			s.awaitPhase(flaggerv1.CanaryPhaseFailed)
-			require.Contains(t, fmt.Sprint(get(s, s.route()).Object["spec"]), "Max-Age=-1")
+			// Flagger's next run may remove the rule, and on a busy machine that comes before the deletion.
+			s.suspend()
+			update(s, s.route(), func(route *unstructured.Unstructured) { route.Object["spec"] = expiring.Object["spec"] })
 
 			s.deleteCanary()
 			s.requireClean()

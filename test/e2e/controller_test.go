@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 func TestControllerIsDownAtTheDeletion(t *testing.T) {
@@ -134,7 +134,7 @@ func TestMaxConcurrent(t *testing.T) {
 
 	queued.annotate(queued.Canary, v1alpha1.TimeoutAnnotation, "1s")
 	s.delete(queued.Canary)
-	queued.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonQueued)
+	assert.Equal(t, "queue", queued.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonQueued).Status.Step)
 
 	// The place is still taken after a restart, and the time in the queue does not count.
 	first.Kill()

@@ -15,22 +15,25 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/canary-revert/revert/internal/controller"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/revert"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
-// runDoomedController is the real controller, with a step that panics for one Canary, or in a process that is killed the moment a step has finished.
+// runDoomedController is a library user's program. It adds the whole controller to its own manager, with a step that panics for one Canary, or in a process that is killed the moment a step has finished.
 // The release leaves nothing to resume once it has finished, so that one is cut off at its first deletion.
 func runDoomedController(args []string) {
-	options := controller.Options{Pipeline: revert.DefaultOptions()}
-	options.Pipeline.Drain, options.Pipeline.AutoscalerSettle = 2*time.Second, 0
+	var managed manager.Options
+	options := revert.ControllerOptions{Options: revert.DefaultOptions()}
+	options.Options.Drain, options.Options.AutoscalerSettle = 2*time.Second, 0
 	flags := pflag.NewFlagSet("doomed", pflag.ExitOnError)
 	flags.StringVar(&options.Namespace, "namespace", "", "")
-	flags.StringVar(&options.HealthAddr, "health-addr", "", "")
-	flags.StringVar(&options.MetricsAddr, "metrics-addr", "", "")
+	flags.StringVar(&managed.HealthProbeBindAddress, "health-addr", "", "")
+	flags.StringVar(&managed.Metrics.BindAddress, "metrics-addr", "", "")
 	kubeconfig, selector, after := flags.String("kubeconfig", "", ""), flags.String("watch-label-selector", "", ""), flags.String("die-after", "", "")
 	victim := flags.String("panic-for", "", "")
 	utilruntime.Must(flags.Parse(args))
@@ -60,7 +63,13 @@ func runDoomedController(args []string) {
 			})
 		}
 	}
-	panic(controller.Run(context.Background(), config, options))
+
+	managed.Cache.DefaultNamespaces = map[string]cache.Config{options.Namespace: {}}
+	mgr, err := manager.New(config, managed)
+	utilruntime.Must(err)
+	utilruntime.Must(mgr.AddReadyzCheck("ping", healthz.Ping))
+	utilruntime.Must(revert.AddToManager(context.Background(), mgr, options))
+	panic(mgr.Start(context.Background()))
 }
 
 type dieAfterDelete struct{ http.RoundTripper }

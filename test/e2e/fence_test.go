@@ -9,9 +9,10 @@ import (
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 // slowHook is a webhook that takes 20 s to give its answer, and longer if the test is not ready for it.
@@ -37,6 +38,18 @@ func (h *slowHook) as(kind flaggerv1.HookType, status int) option {
 	}
 }
 
+func (h *slowHook) awaitCall(t *testing.T) {
+	select {
+	case <-h.entered:
+	case <-time.After(3 * time.Minute):
+		t.Fatal("Flagger never called the webhook")
+	}
+}
+
+func recreates(s *scenario) {
+	s.deployment().Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}
+}
+
 func TestFlaggerIsInsideAWebhook(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -53,11 +66,7 @@ func TestFlaggerIsInsideAWebhook(t *testing.T) {
 			var hook slowHook
 			s := deploy(t, append(c.options, hook.as(c.kind, c.status))...)
 			s.release(flaggerv1.CanaryPhaseProgressing, toV2)
-			select {
-			case <-hook.entered:
-			case <-time.After(3 * time.Minute):
-				t.Fatal("Flagger never called the webhook")
-			}
+			hook.awaitCall(t)
 
 			s.deleteCanary()
 			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonFlaggerRunning)
@@ -70,6 +79,39 @@ func TestFlaggerIsInsideAWebhook(t *testing.T) {
 			s.requireClean()
 		})
 	}
+}
+
+// The new pods take longer to start than the webhook takes to answer, so stopping the old ones at once would leave the route a dead end.
+func TestLastRunShiftsTrafficToPodsThatMustAllStop(t *testing.T) {
+	t.Parallel()
+	for name, stopsAll := range map[string]option{"rolling": rolling, "Recreate": recreates} {
+		t.Run(name, func(t *testing.T) {
+			var hook slowHook
+			s := deploy(t, through("istio"), weighted, stopsAll, startsAfter("25s"), hook.as(flaggerv1.PreRolloutHook, http.StatusOK))
+			s.release(flaggerv1.CanaryPhaseProgressing, toV2)
+			hook.awaitCall(t)
+
+			s.midRollout = true
+			s.deleteCanary()
+			close(hook.awaited)
+			s.requireClean()
+		})
+	}
+}
+
+// A hand-back that rolls leaves the target's revision in place until Flagger's run has ended, so that run can promote it.
+func TestLastRunPromotesBeforeARoll(t *testing.T) {
+	var hook slowHook
+	s := deploy(t, through("istio"), weighted, rolling, hook.as(flaggerv1.ConfirmPromotionHook, http.StatusOK))
+	s.release(flaggerv1.CanaryPhaseProgressing, toV2)
+	hook.awaitCall(t)
+
+	s.midRollout = true
+	s.observe(sample.V1, sample.V2)
+	s.deleteCanary()
+	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonFlaggerRunning)
+	close(hook.awaited)
+	s.requireClean(toV2)
 }
 
 func TestSuspensionIsLifted(t *testing.T) {

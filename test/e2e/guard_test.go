@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/faults"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 func (s *scenario) stripFinalizers() {
@@ -35,18 +39,52 @@ func (s *scenario) successor(name string) *flaggerv1.Canary {
 }
 
 func TestIdleGuardWritesNothing(t *testing.T) {
-	s := deploy(t, twoPortsAndLabels, configured, withHPA(2, 4), through("istio"), usersRoute)
+	s := describe(t, ownController, twoPortsAndLabels, configured, withHPA(2, 4), through("istio"), usersRoute)
+	proxy, controller := s.deployBehindProxy()
+	var calls tally
+	proxy.Set(faults.Rules{Before: func(request faults.Request) faults.Fault {
+		calls.next(request, !request.Watch)
+		return faults.None
+	}})
+	// The guard's own event, and its answer to Flagger's last writes, may still be on their way.
+	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonGuarded)
 	s.annotate(s.Target, "wake", "1")
-	time.Sleep(5 * time.Second)
+	settled := -1
+	require.Eventually(t, func() bool {
+		previous := settled
+		settled = len(calls.all())
+		return settled == previous
+	}, time.Minute, 5*time.Second, "the controller never falls silent")
+
 	plan := get(s, s.Plan())
 	assert.Len(t, plan.Spec.Originals, 2)
 	assert.Empty(t, plan.OwnerReferences)
 	assert.Empty(t, plan.Finalizers)
 	assert.Equal(t, []string{v1alpha1.Finalizer}, get(s, s.Canary).Finalizers)
 
+	before := passesOf(t, controller)
 	s.annotate(s.Target, "wake", "2")
+	s.annotate(s.Canary, "wake", "2")
 	time.Sleep(12 * time.Second)
+	require.Eventually(t, func() bool { return passesOf(t, controller) > before }, time.Minute, time.Second, "nothing woke the guard")
+	assert.Empty(t, calls.all()[settled:])
 	assert.Equal(t, plan.ResourceVersion, get(s, plan).ResourceVersion)
+
+	// This shows that a call would have been counted.
+	s.annotate(s.Canary, v1alpha1.DrainAnnotation, "3s")
+	await(s, plan, "the new annotation", func(plan *v1alpha1.RevertPlan) bool { return plan.Annotations[v1alpha1.DrainAnnotation] == "3s" })
+	assert.NotEmpty(t, calls.all()[settled:])
+}
+
+var finishedPasses = regexp.MustCompile(`(?m)^controller_runtime_reconcile_total\{.*\} (\d+)$`)
+
+// passesOf counts how often a controller has reconciled.
+func passesOf(t *testing.T, controller *localcluster.Controller) (passes int) {
+	for _, series := range finishedPasses.FindAllStringSubmatch(fetch(t, controller.Metrics+"/metrics"), -1) {
+		count, _ := strconv.Atoi(series[1]) // The pattern admits only digits.
+		passes += count
+	}
+	return passes
 }
 
 func TestFinalizersStrippedMidRevert(t *testing.T) {
@@ -131,22 +169,22 @@ func TestUnguard(t *testing.T) {
 
 func TestAnotherCanaryClaimsTheTarget(t *testing.T) {
 	t.Parallel()
-	for name, heirName := range map[string]string{"same name": sample.Name, "other name": "renamed"} {
+	for name, nextName := range map[string]string{"same name": sample.Name, "other name": "renamed"} {
 		t.Run(name, func(t *testing.T) {
 			s := deploy(t, twoPortsAndLabels, configured, withHPA(2, 4), longDrain)
 			s.deleteCanary()
 			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
 			primary, former := get(s, s.Primary()), s.Canary
-			if heirName == former.Name {
+			if nextName == former.Name {
 				s.stripFinalizers()
 				s.awaitGone(former)
 			}
 
-			s.Canary = s.successor(heirName)
+			s.Canary = s.successor(nextName)
 			s.create(s.Canary)
 			s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
 			s.awaitGuarded()
-			if heirName != former.Name {
+			if nextName != former.Name {
 				s.awaitGone(former, &v1alpha1.RevertPlan{ObjectMeta: s.Meta(former.Name)})
 			}
 			assert.Equal(t, primary.GetUID(), get(s, primary).GetUID())

@@ -7,9 +7,9 @@ import (
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 func (s *scenario) helm(args ...string) *command {

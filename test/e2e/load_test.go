@@ -22,10 +22,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/load"
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/load"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 func init() {
@@ -105,23 +105,10 @@ func (c loadCase) run(t *testing.T, ours bool) counts {
 		c.prepare(s)
 	}
 
-	generator := s.startLoad(c.midRollout)
-	deleted := time.Now()
-	s.deleteCanary(c.how...)
-	s.must(s.AwaitCollected(t.Context()))
-	ended := time.Now()
+	during := s.deleteUnderLoad(s.startLoad(s.entry(), c.midRollout), c.how...)
 	if ours {
 		s.requireClean()
 	}
-
-	// A window is printed once its slowest request has ended.
-	var during []load.Tally
-	require.Eventually(t, func() bool {
-		during = slices.DeleteFunc(s.tallies(generator), func(tally load.Tally) bool {
-			return tally.Start.Before(deleted.Add(-load.Window)) || tally.Start.After(ended)
-		})
-		return len(during) > int(ended.Sub(deleted)/load.Window)
-	}, time.Minute, time.Second, "the generator fell behind its rate")
 
 	result := count(during...)
 	if !ours {
@@ -136,9 +123,26 @@ func (c loadCase) run(t *testing.T, ours bool) counts {
 		window := count(tally)
 		assert.LessOrEqual(t, float64(window.unpromoted), 0.5*float64(window.sent), "the 30%% share must not grow")
 		// The primary outlives the move by the drain of 5 s, so the share has ended before the target gets any traffic.
-		assert.False(t, window.unpromoted > 0 && tally.Start.After(ended.Add(-7*time.Second)), "the share must stop")
+		assert.False(t, window.unpromoted > 0 && tally.Start.After(during[len(during)-1].Start.Add(-7*time.Second)), "the share must stop")
 	}
 	return result
+}
+
+// deleteUnderLoad returns the windows of requests from the deletion until all has been collected.
+func (s *scenario) deleteUnderLoad(generator *corev1.Pod, how ...client.DeleteOption) (during []load.Tally) {
+	deleted := time.Now()
+	s.deleteCanary(how...)
+	s.must(s.AwaitCollected(s.t.Context()))
+	ended := time.Now()
+
+	// A window is printed once its slowest request has ended.
+	require.Eventually(s.t, func() bool {
+		during = slices.DeleteFunc(s.tallies(generator), func(tally load.Tally) bool {
+			return tally.Start.Before(deleted.Add(-load.Window)) || tally.Start.After(ended)
+		})
+		return len(during) > int(ended.Sub(deleted)/load.Window)
+	}, time.Minute, time.Second, "the generator fell behind its rate")
+	return during
 }
 
 // behindTraefik exposes the application under the name of its namespace.
@@ -164,17 +168,22 @@ func (s *scenario) removeRoutes() {
 	}
 }
 
-// startLoad returns the generator's pod once requests succeed, and reach V2 too if that is expected.
-func (s *scenario) startLoad(expectV2 bool) *corev1.Pod {
+// entry returns the address at which requests come in: the apex's, or Traefik's.
+func (s *scenario) entry() string {
 	entry := s.ServiceNamed(s.Apex())
 	if s.Canary.Spec.Provider != "kubernetes" {
 		entry.ObjectMeta = metav1.ObjectMeta{Namespace: localcluster.TraefikNamespace, Name: "traefik"}
 	}
+	return get(s, entry).Spec.ClusterIP
+}
+
+// startLoad returns the generator's pod once requests succeed, and reach V2 too if that is expected.
+func (s *scenario) startLoad(address string, expectV2 bool) *corev1.Pod {
 	generator := &corev1.Pod{ObjectMeta: s.Meta("load"), Spec: corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever,
 		Containers: []corev1.Container{{
 			Name: "load", Image: localcluster.LoadImage, Resources: sample.Template(s.Target).Spec.Containers[0].Resources,
-			Args: []string{"-url", "http://" + get(s, entry).Spec.ClusterIP, "-host", s.Namespace},
+			Args: []string{"-url", "http://" + address, "-host", s.Namespace},
 		}},
 	}}
 	s.create(generator)

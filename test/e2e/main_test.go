@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,7 +17,7 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/canary-revert/revert/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/localcluster"
 )
 
 const (
@@ -70,6 +71,11 @@ func withLocalCluster(ctx context.Context, options localcluster.Options, run fun
 		return err
 	}
 	defer os.RemoveAll(dir)
+	// The suite runs out of CPU long before memory. Every process that it starts inherits this.
+	debug.SetGCPercent(200)
+	if err := os.Setenv("GOGC", "200"); err != nil {
+		return err
+	}
 	binary = filepath.Join(dir, "revert")
 	if out, err := exec.CommandContext(ctx, "go", "build", fmt.Sprint("-race=", !*chaosAll), "-o", binary, "../../cmd/revert").CombinedOutput(); err != nil {
 		return fmt.Errorf("build revert: %w\n%s", err, out)

@@ -15,10 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/faults"
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/faults"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 const mixLabel = "mix"
@@ -148,12 +148,15 @@ func handBackAtRandom(t *testing.T, luck *dice) {
 		// The controller may be down while Flagger takes the Service over, so only kubectl's annotation is sure to remember it.
 		{"two ports", func(s *scenario) { twoPortsAndLabels(s); s.appliedByKubectl(s.Service) }},
 		{"generated Service", generatedService}, {"configured", configured}, {"HPA", withHPA(2, 4)}, {"slow pods", startsAfter("3s")},
+		{"rolling", rolling},
 	} {
 		if luck.percent(30) {
 			options, story = append(options, trait.option), story+", "+trait.name
 		}
 	}
 	s := describe(t, options...)
+	// Several kills in a row leave no controller at work for minutes, and a hand-back that rolls needs many passes.
+	s.Patience *= 2
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(story)

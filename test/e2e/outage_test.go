@@ -11,9 +11,9 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/canary-revert/revert/internal/localcluster"
 	"github.com/canary-revert/revert/internal/preview"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/localcluster"
 )
 
 func definition(name string) *apiextensionsv1.CustomResourceDefinition {

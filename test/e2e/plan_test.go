@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	istiov1beta1 "github.com/fluxcd/flagger/pkg/apis/istio/v1beta1"
@@ -24,8 +25,8 @@ import (
 	"github.com/canary-revert/revert/internal/cli"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/preview"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 // everything returns each object in the namespace that a hand-back could concern, by Kind/name.
@@ -139,6 +140,20 @@ func (s *scenario) resolve() {
 	s.command("sh", "-c", status.Remedies[0].Command).exits(0)
 }
 
+// awaitFailingPod waits until a pod of the target reports why it does not start. Before that, it looks merely slow.
+func (s *scenario) awaitFailingPod() {
+	s.t.Helper()
+	require.Eventually(s.t, func() bool {
+		var pods corev1.PodList
+		err := s.Client.List(s.t.Context(), &pods, client.InNamespace(s.Namespace), client.MatchingLabels{"app": sample.Name})
+		return err == nil && slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+			return !kube.Deleting(&pod) && slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
+				return container.State.Waiting != nil && container.State.Waiting.Reason == "ImagePullBackOff"
+			})
+		})
+	}, 4*time.Minute, time.Second, "no pod of the target reports its failure")
+}
+
 func TestBlocksAreForeseenAndResolved(t *testing.T) {
 	t.Parallel()
 	soon := annotated(v1alpha1.TimeoutAnnotation, "5s")
@@ -154,7 +169,10 @@ func TestBlocksAreForeseenAndResolved(t *testing.T) {
 			reason: v1alpha1.ReasonAutoscalerTooSmall, why: "spec.maxReplicas",
 		},
 		"quota": {
-			options: []option{soon}, prepare: func(s *scenario) { s.limitPods() },
+			options: []option{soon},
+			prepare: func(s *scenario) {
+				await(s, s.limitPods(), "the target's pods to go", func(quota *corev1.ResourceQuota) bool { return quota.Status.Used.Pods().Value() == 2 })
+			},
 			reason: v1alpha1.ReasonTargetNotReady, foreseen: preview.ReasonQuota, why: "pods is 2, and must be 4",
 		},
 		"managed revision": {
@@ -185,8 +203,12 @@ func TestBlocksAreForeseenAndResolved(t *testing.T) {
 		},
 		"revision that never starts": {
 			options: []option{soon, annotated(v1alpha1.RevisionAnnotation, "latest")},
-			prepare: func(s *scenario) { s.release(flaggerv1.CanaryPhaseProgressing, toV2, neverStarts); s.suspend() },
-			reason:  v1alpha1.ReasonTargetNotReady, why: "ImagePullBackOff",
+			prepare: func(s *scenario) {
+				s.release(flaggerv1.CanaryPhaseProgressing, toV2, neverStarts)
+				s.suspend()
+				s.awaitFailingPod()
+			},
+			reason: v1alpha1.ReasonTargetNotReady, why: "ImagePullBackOff",
 		},
 		"paused rollout": {
 			options: []option{soon, endlessAnalysis},
@@ -221,9 +243,9 @@ func TestBlocksAreForeseenAndResolved(t *testing.T) {
 	}
 }
 
-func TestPlanWarnsOfWhatNamesThePrimary(t *testing.T) {
+func TestPlanFindsWhatNamesThePrimary(t *testing.T) {
 	s := deploy(t, twoPortsAndLabels, withScaledObject, through("istio"))
-	assert.Regexp(t, `^NAME +PROVIDER +PODS +VERDICT +WHY\nweb +istio +0 -> 2 +ready\n$`, s.revert("plan", "--strict").exits(0))
+	assert.Regexp(t, `^NAME +PROVIDER +PODS +VERDICT +WHY\nweb +istio +0 -> 2 +ready\n\nNAME +STRATEGY +EXTRA AT MOST +WHY\nweb +side-by-side +2 pods.*\n$`, s.revert("plan", "--strict").exits(0))
 
 	elsewhere := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "db-" + s.Namespace[len(s.Namespace)-20:]}}
 	s.create(elsewhere)
@@ -250,12 +272,12 @@ func TestPlanWarnsOfWhatNamesThePrimary(t *testing.T) {
 	})
 
 	var found []string
-	for _, finding := range items[preview.Forecast](s, 0, "plan")[0].Findings {
-		assert.Equal(t, preview.Warn, finding.Verdict)
-		found = append(found, regexp.MustCompile(`\w+/(own|both|far|db|web|scale)\S*|revertOnDeletion|annotation`).FindString(finding.Message))
+	for _, finding := range items[preview.Forecast](s, 3, "plan")[0].Findings {
+		found = append(found, string(finding.Verdict)+" "+regexp.MustCompile(`\w+/(own|both|far|db|web|scale)\S*|revertOnDeletion|annotation`).FindString(finding.Message))
 	}
 	assert.ElementsMatch(t, []string{
-		"annotation", "revertOnDeletion", "NetworkPolicy/db", "NetworkPolicy/own", "PodDisruptionBudget/own", "HTTPRoute/own", "ScaledObject/own",
+		"blocked NetworkPolicy/db", "blocked HTTPRoute/own",
+		"warn annotation", "warn revertOnDeletion", "warn PodDisruptionBudget/own", "warn ScaledObject/own",
 	}, found)
 	assert.NotRegexp(t, "[\x1b\u009b]", s.revert("plan", "--strict", "--diff").exits(3))
 }

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 // requirePreserved waits for the Canary to go, and checks that all that the primary needs has stayed, without an owner.
@@ -62,7 +62,7 @@ func TestPreserve(t *testing.T) {
 func TestOnTimeout(t *testing.T) {
 	t.Parallel()
 	overQuota := func(t *testing.T, options ...option) (*scenario, *corev1.ResourceQuota) {
-		s := deploy(t, append(options, generatedService, withHPA(2, 4))...)
+		s := deploy(t, append(options, sideBySide, generatedService, withHPA(2, 4))...)
 		quota := s.limitPods()
 		s.deleteCanary()
 		return s, quota
@@ -120,6 +120,7 @@ func TestOnTimeout(t *testing.T) {
 func TestBlockQuotesThePodsFailure(t *testing.T) {
 	s := deploy(t, annotated(v1alpha1.RevisionAnnotation, "latest"), annotated(v1alpha1.TimeoutAnnotation, "5s"))
 	s.release(flaggerv1.CanaryPhaseProgressing, toV2, neverStarts)
+	s.awaitFailingPod()
 	s.deleteCanary()
 	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonTargetNotReady), "ImagePullBackOff")
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/canary-revert/revert/internal/faults"
-	"github.com/canary-revert/revert/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/faults"
+	"github.com/canary-revert/revert/test/internal/localcluster"
 )
 
 var (
@@ -77,8 +77,12 @@ func startProxy(t *testing.T) (proxy *faults.Proxy, behind string) {
 
 // deployBehindProxy is deploy, with a controller of the scenario's own that reaches the cluster through a proxy.
 func (s *scenario) deployBehindProxy() (*faults.Proxy, *localcluster.Controller) {
+	return s.deployBehindProxyWith(binary)
+}
+
+func (s *scenario) deployBehindProxyWith(program string) (*faults.Proxy, *localcluster.Controller) {
 	proxy, behind := startProxy(s.t)
-	controller := s.startController(behind)
+	controller := s.startProgram(program, append([]string{behind}, controllerFlags...)...)
 	s.must(s.Deploy(s.t.Context()))
 	s.awaitGuarded()
 	return proxy, controller

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 func TestIstioTrafficPolicy(t *testing.T) {
@@ -130,6 +130,9 @@ func TestKumaRouteOfAnotherNamespaceIsLeftAlone(t *testing.T) {
 	before := get(s, s.route())
 	s.routes = nil
 	s.deleteCanary()
+	// It is no longer this application's, but it still names its Services.
+	s.awaitWaiting(v1alpha1.PhaseBlocked, v1alpha1.ReasonRouteNamesPrimary)
+	s.annotate(s.Canary, v1alpha1.AcceptAnnotation, string(v1alpha1.ReasonRouteNamesPrimary))
 	s.requireClean()
 	assert.Equal(t, before, get(s, before))
 }

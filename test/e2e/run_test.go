@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/cli"
-	"github.com/canary-revert/revert/internal/footprint"
-	"github.com/canary-revert/revert/internal/sample"
+	"github.com/canary-revert/revert/internal/flagger"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 const worksAlone = "No controller is running"
@@ -80,9 +80,11 @@ func TestRunResumesAfterAnInterruption(t *testing.T) {
 	s.observe()
 
 	run := s.revert("run", "api", "web", "--yes", "--max-concurrent=1").start()
-	run.awaitOutput("web: Reverting at drain")
+	for _, progress := range []string{worksAlone, "api: Done", "web: Reverting at drain"} {
+		run.awaitOutput(progress)
+	}
 	s.must(run.Process.Signal(os.Interrupt))
-	assert.Contains(t, run.exits(1), worksAlone)
+	run.exits(1)
 	assert.Contains(t, run.errOut.String(), "run the same command again")
 	assert.Nil(t, get(s, done.Canary))
 
@@ -116,7 +118,7 @@ func TestRunFreesACanaryThatFlaggerIsStuckOn(t *testing.T) {
 	stuck := func(t *testing.T, options ...option) *scenario {
 		s := describe(t, append(options, ownController, revertOnDeletion)...)
 		s.must(s.Deploy(t.Context()))
-		require.Contains(t, get(s, s.Canary).Finalizers, footprint.FlaggerFinalizer)
+		require.Contains(t, get(s, s.Canary).Finalizers, flagger.Finalizer)
 		return s
 	}
 	t.Run("without its target", func(t *testing.T) {
@@ -130,7 +132,7 @@ func TestRunFreesACanaryThatFlaggerIsStuckOn(t *testing.T) {
 		s := stuck(t, withScaledObject, generatedService, startsAfter("5s"))
 		s.delete(s.scaledObject())
 		s.deleteCanary()
-		assert.Contains(t, s.revert("run", "web", "--yes").exits(0), "Done: handed back")
+		assert.Contains(t, s.revert("run", "web", "--yes", "--accept=AutoscalerMissing").exits(0), "Done: handed back")
 		s.requireClean()
 	})
 }

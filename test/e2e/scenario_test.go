@@ -20,10 +20,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
-	"github.com/canary-revert/revert/internal/localcluster"
-	"github.com/canary-revert/revert/internal/observer"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/localcluster"
+	"github.com/canary-revert/revert/test/internal/observer"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 // scenario is one application in a namespace of its own. Its methods fail the test on an error.
@@ -38,6 +38,8 @@ type scenario struct {
 	traffic    *observer.Observer
 	apexBefore *corev1.Service
 	midRollout bool
+	// mayLack is how many endpoints the test itself takes away, or allows to be missing.
+	mayLack int
 }
 
 // option shapes the application before it is deployed.
@@ -162,13 +164,26 @@ func (s *scenario) awaitGuarded() {
 func (s *scenario) suspend() {
 	s.t.Helper()
 	update(s, s.Canary, func(canary *flaggerv1.Canary) { canary.Spec.Suspend = true })
+	s.awaitFlaggerSays("skipping canary run as object is suspended")
+}
+
+// awaitFlaggerSays waits for a message of Flagger's about the Canary that has all the parts.
+// A busy Flagger sends its events minutes late or never, so its log is read where there is one.
+func (s *scenario) awaitFlaggerSays(parts ...string) {
+	s.t.Helper()
 	if s.cluster.Flagger == nil {
-		s.awaitEvent(flaggerv1.CanaryKind, "Synced", "skipping canary run")
+		s.awaitEvent(flaggerv1.CanaryKind, "Synced", parts...)
 		return
 	}
-	// A busy Flagger sends its events minutes late.
-	skipped := fmt.Sprintf(`skipping canary run as object is suspended","canary":"%s.%s"`, s.Canary.Name, s.Namespace)
-	require.Eventually(s.t, func() bool { return strings.Contains(s.cluster.Flagger.Log(), skipped) }, 2*time.Minute, 2*time.Second, "Flagger skipped no run")
+	about := fmt.Sprintf(`"canary":"%s.%s"`, s.Canary.Name, s.Namespace)
+	require.Eventually(s.t, func() bool {
+		for line := range strings.Lines(s.cluster.Flagger.Log()) {
+			if strings.Contains(line, about) && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+				return true
+			}
+		}
+		return false
+	}, 2*time.Minute, 2*time.Second, "Flagger logged nothing with %q", parts)
 }
 
 // release edits the target's template, and waits for Flagger to come to a phase with it.
@@ -196,7 +211,7 @@ func (s *scenario) observe(images ...string) {
 	s.apexBefore = get(s, s.ServiceNamed(s.Apex()))
 	var err error
 	s.traffic, err = observer.Start(context.Background(), s.Client, observer.Options{
-		Namespace: s.Namespace, Service: s.Apex(), Images: images, Routes: s.routes, Pointers: s.provider.pointers, MidRollout: s.midRollout,
+		Namespace: s.Namespace, Service: s.Apex(), Images: images, Routes: s.routes, Pointers: s.provider.pointers, MidRollout: s.midRollout, MayLack: s.mayLack,
 	})
 	s.must(err)
 }
@@ -238,6 +253,7 @@ func (s *scenario) requireClean(edits ...func(*corev1.PodTemplateSpec)) observer
 	assert.Empty(s.t, apex.OwnerReferences)
 	assert.NotContains(s.t, apex.Annotations, fluxOptOut)
 	assert.Equal(s.t, v1alpha1.OutcomeHandedBack, s.receipt().Outcome)
+	s.requireNoMarks()
 	return report
 }
 
@@ -288,10 +304,13 @@ func (s *scenario) awaitEvent(kind string, reason v1alpha1.Reason, parts ...stri
 	return found
 }
 
+// controllerFlags keep a hand-back short, and log each step.
+var controllerFlags = []string{"--drain=2s", "--autoscaler-settle=2s", "--log-level=debug"}
+
 // startController runs a controller for this scenario alone, whose Canary must have ownController.
 func (s *scenario) startController(args ...string) *localcluster.Controller {
 	s.t.Helper()
-	return s.startProgram(binary, append([]string{"--drain=2s", "--autoscaler-settle=2s", "--log-level=debug"}, args...)...)
+	return s.startProgram(binary, slices.Concat(controllerFlags, args)...)
 }
 
 func (s *scenario) startProgram(program string, args ...string) *localcluster.Controller {

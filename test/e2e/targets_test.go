@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
-	"github.com/canary-revert/revert/internal/sample"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/test/internal/sample"
 )
 
 // awaitCanary is awaitPhase for a target that Flagger never stops.
@@ -116,6 +116,7 @@ func TestServiceTargetWithASelector(t *testing.T) {
 	primary.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(s.Canary, kube.KindOf(s.Canary))}
 	s.create(primary)
 	s.awaitTargetPods(2)
+	await(s, primary, "its anchor", func(service *corev1.Service) bool { return len(service.OwnerReferences) == 2 })
 
 	s.delete(s.Canary)
 	s.awaitGone(s.Canary, primary)
@@ -135,7 +136,7 @@ func TestFlaggerCannotCloneAClusterIP(t *testing.T) {
 	for _, obj := range []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}, s.Service, s.Canary} {
 		s.create(obj)
 	}
-	s.awaitEvent(flaggerv1.CanaryKind, "Synced", "web-canary", "spec.clusterIPs")
+	s.awaitFlaggerSays("web-canary", "spec.clusterIPs")
 
 	s.delete(s.Canary)
 	s.awaitGone(s.Canary, s.Plan())

@@ -24,6 +24,16 @@ groups:
           description: "Run: revert status -n {{ $labels.canary_namespace }} {{ $labels.canary }}"
           runbook_url: https://github.com/canary-revert/revert/blob/main/docs/runbook.md#a-hand-back-is-blocked
 
+      - alert: CanaryRevertNotGuarded
+        expr: max by (canary_namespace, canary) (canary_revert_not_guarded)
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.canary_namespace }}/{{ $labels.canary }} is not fully guarded, so its deletion would block"
+          description: "Run: revert status -n {{ $labels.canary_namespace }} {{ $labels.canary }}"
+          runbook_url: https://github.com/canary-revert/revert/blob/main/docs/runbook.md#a-canary-is-not-fully-guarded
+
       - alert: CanaryRevertControllerAbsent
         expr: absent(canary_revert_plans)
         for: 15m

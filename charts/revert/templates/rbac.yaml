@@ -29,14 +29,15 @@ metadata:
 rules:
   - {apiGroups: [canary-revert.io], resources: [revertplans], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [canary-revert.io], resources: [revertplans/status], verbs: [patch]}
-  - {apiGroups: [flagger.app], resources: [canaries], verbs: [get, list, watch, patch]}
+  - {apiGroups: [flagger.app], resources: [canaries], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [flagger.app], resources: [canaries/status], verbs: [patch]}
   - {apiGroups: [flagger.app], resources: [canaries/finalizers], verbs: [update]}
   - {apiGroups: [apps], resources: [deployments, daemonsets], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [apps], resources: [replicasets, controllerrevisions], verbs: [get]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get{{ if not .Values.namespace }}, list, watch{{ end }}]}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list{{ if .Values.rbac.patchPods }}, patch{{ end }}]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, create, patch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch, patch, delete]}
@@ -50,6 +51,9 @@ rules:
   {{- end }}
   {{- range uniq $routes }}
   - {apiGroups: [{{ .group }}], resources: [{{ join ", " .resources }}], verbs: [{{ join ", " (.verbs | default (list "get" "list" "watch" "patch" "delete")) }}]}
+  {{- end }}
+  {{- range .Files.Get "files/checks.yaml" | fromYamlArray }}
+  - {apiGroups: [{{ .group }}], resources: [{{ join ", " .resources }}], verbs: [get, list, watch]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -161,6 +161,20 @@ spec:
             description: RevertPlanStatus is the progress of a hand-back. A controller
               that restarts needs nothing else.
             properties:
+              admission:
+                description: Admission is set if the API server stored another template
+                  than the one that was written to the target.
+                properties:
+                  sent:
+                    description: Sent and Stored identify the template as it was written,
+                      and as the API server answered.
+                    type: string
+                  stored:
+                    type: string
+                required:
+                - sent
+                - stored
+                type: object
               admitted:
                 description: Admitted is set once the hand-back has a place under
                   --max-concurrent.
@@ -270,6 +284,11 @@ spec:
                       may be at work.
                     format: date-time
                     type: string
+                  lastTransition:
+                    description: LastTransition is Flagger's lastTransitionTime at
+                      the suspension. A run that changes it has ended.
+                    format: date-time
+                    type: string
                   resume:
                     description: Resume is set if revert suspended a live Canary,
                       and so must resume it when the hand-back is called off.
@@ -303,6 +322,11 @@ spec:
                       it had one.
                     format: int32
                     type: integer
+                  scaleUp:
+                    description: ScaleUp is set while an HPA is kept from growing
+                      too. It is the user's behavior.scaleUp.selectPolicy, or "" if
+                      there was no behavior.
+                    type: string
                   written:
                     description: Written lists the values that the hold has used.
                       Any other value in the field is the user's.
@@ -320,6 +344,18 @@ spec:
                 description: Orphaned is set if the Canary was deleted with --cascade=orphan,
                   which means preserve.
                 type: boolean
+              otherPinned:
+                description: OtherPinned names the Services besides the apex of which
+                  the same is true.
+                items:
+                  type: string
+                type: array
+              otherProviders:
+                description: OtherProviders are those whose routes Flagger made or
+                  took over under an earlier spec, or for another Canary.
+                items:
+                  type: string
+                type: array
               phase:
                 description: Phase is where a plan stands.
                 enum:
@@ -333,9 +369,47 @@ spec:
                   Pinned is set if the user's selector matches the primary's pods too, so that the apex
                   carries one more label until they are gone.
                 type: boolean
+              primaryHold:
+                description: PrimaryHold is set before the primary's autoscaler is
+                  changed, so that the primary can take the traffic back.
+                properties:
+                  autoscaler:
+                    description: Reference names an object in the plan's namespace.
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  original:
+                    description: Original is the user's value of the held field, if
+                      it had one.
+                    format: int32
+                    type: integer
+                  scaleUp:
+                    description: ScaleUp is set while an HPA is kept from growing
+                      too. It is the user's behavior.scaleUp.selectPolicy, or "" if
+                      there was no behavior.
+                    type: string
+                  written:
+                    description: Written lists the values that the hold has used.
+                      Any other value in the field is the user's.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                required:
+                - autoscaler
+                - written
+                type: object
               primaryPeak:
-                description: PrimaryPeak is the most pods that the primary has asked
-                  for since the fence.
+                description: PrimaryPeak is how many pods the primary asks for while
+                  it has the traffic. Once it has lost that, the number only rises.
                 format: int32
                 type: integer
               primaryServiceUID:
@@ -387,6 +461,22 @@ spec:
                     items:
                       type: string
                     type: array
+                  warnings:
+                    description: Warnings are those that stood at the end.
+                    items:
+                      description: Warning is a problem that does not stop the hand-back.
+                      properties:
+                        message:
+                          type: string
+                        reason:
+                          description: Reason is the cause of a wait, a block or an
+                            event.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    type: array
                 required:
                 - at
                 - outcome
@@ -419,6 +509,90 @@ spec:
                       the restored template.
                     format: int32
                     type: integer
+                type: object
+              rolling:
+                description: Rolling is set while the hand-back trades pods a few
+                  at a time, and stays for a Canary that is kept.
+                properties:
+                  balancer:
+                    description: Balancer is set if a load balancer registers the
+                      apex's pods, and needs time to admit a new one.
+                    type: boolean
+                  begun:
+                    description: Begun is set before the apex first selects the label
+                      that both copies share.
+                    type: boolean
+                  direction:
+                    description: Direction is where a rolling hand-back takes the
+                      traffic.
+                    enum:
+                    - ToTarget
+                    - OnTarget
+                    - ToPrimary
+                    - Ending
+                    type: string
+                  labelledAt:
+                    description: LabelledAt is since when all pods that should serve
+                      have had that label. It is cleared before another gets it.
+                    format: date-time
+                    type: string
+                  size:
+                    description: Size is how many pods the primary must get back.
+                    format: int32
+                    type: integer
+                  stalled:
+                    description: Stalled is set if the last attempt was rolled back
+                      because the target's new pods did not become ready.
+                    type: boolean
+                  suspended:
+                    description: Suspended names a new Canary for the same target,
+                      which is suspended until the primary is whole.
+                    type: string
+                  why:
+                    description: Why is the reason for which it rolls.
+                    type: string
+                required:
+                - direction
+                type: object
+              schema:
+                description: Schema shows which of the newer fields the installed
+                  CRD stores.
+                properties:
+                  checks:
+                    description: Checks stands for otherProviders, otherPinned and
+                      receipt.warnings.
+                    type: boolean
+                  rolling:
+                    description: Rolling stands for rolling, and for scaleUp in both
+                      holds.
+                    type: boolean
+                  setbacks:
+                    description: Setbacks stands for setbacks, writes, admission,
+                      primaryHold and fence.lastTransition.
+                    type: boolean
+                type: object
+              setbacks:
+                description: Setbacks is set once the target has lost pods while it
+                  had the traffic.
+                properties:
+                  brokenDrains:
+                    description: BrokenDrains counts the times that the traffic stayed,
+                      but the drain had to start again.
+                    format: int32
+                    type: integer
+                  cause:
+                    description: Cause describes the last of these.
+                    type: string
+                  returns:
+                    description: Returns counts the times that the traffic went back
+                      to the primary.
+                    format: int32
+                    type: integer
+                  steadySince:
+                    description: SteadySince is since when the target has been at
+                      full size again.
+                    format: date-time
+                    type: string
                 type: object
               shieldedAt:
                 description: ShieldedAt is when traffic was last taken from the target's
@@ -462,6 +636,36 @@ spec:
                   required:
                   - message
                   - reason
+                  type: object
+                type: array
+              writes:
+                description: Writes are the changes that must stay in place until
+                  the end.
+                items:
+                  description: Write is a change that another writer may undo.
+                  properties:
+                    aim:
+                      type: string
+                    by:
+                      description: By is the field manager that undid it last.
+                      type: string
+                    object:
+                      description: Object has the form Kind/name. Aim says what the
+                        change makes it do, and Step is the step that makes it.
+                      type: string
+                    redoneAt:
+                      format: date-time
+                      type: string
+                    step:
+                      type: string
+                    undone:
+                      description: Undone counts how often the change had to be made
+                        again, and RedoneAt is when it last was.
+                      format: int32
+                      type: integer
+                  required:
+                  - aim
+                  - object
                   type: object
                 type: array
             type: object

@@ -19,7 +19,18 @@ const (
 	TimeoutAnnotation   = Prefix + "timeout"
 	OnTimeoutAnnotation = Prefix + "on-timeout"
 	DrainAnnotation     = Prefix + "drain"
+	AcceptAnnotation    = Prefix + "accept"
+
+	StrategyAnnotation       = Prefix + "strategy"
+	MaxSurgeAnnotation       = Prefix + "max-surge"
+	MaxUnavailableAnnotation = Prefix + "max-unavailable"
 )
+
+// ServingLabel is on the pods that the apex selects while a hand-back rolls. Its value stands for the target.
+const ServingLabel = Prefix + "serving"
+
+// LeavingAnnotation is on a pod that a rolling hand-back is about to stop. Its value is the pod's former deletion cost.
+const LeavingAnnotation = Prefix + "leaving"
 
 // ReceiptAnnotation is left on the target. Its value is a Receipt, as JSON.
 const ReceiptAnnotation = Prefix + "handed-back"
@@ -41,12 +52,18 @@ const (
 	ReasonQueued Reason = "Queued"
 	// ReasonTargetNotReady means that the target is not yet available at the primary's size.
 	ReasonTargetNotReady Reason = "TargetNotReady"
+	// ReasonPrimaryNotReady means that traffic must return to the primary, which is not yet as large as the target.
+	ReasonPrimaryNotReady Reason = "PrimaryNotReady"
 	// ReasonEndpointsNotMoved means that the Service's EndpointSlices do not show the move yet.
 	ReasonEndpointsNotMoved Reason = "EndpointsNotMoved"
 	// ReasonRouteNotAccepted means that the provider has not accepted a route.
 	ReasonRouteNotAccepted Reason = "RouteNotAccepted"
 	// ReasonDraining means that traffic has moved, and the primary is finishing its requests.
 	ReasonDraining Reason = "Draining"
+	// ReasonRolling means that the hand-back begins to trade pods a few at a time, or waits for some that it has stopped.
+	ReasonRolling Reason = "Rolling"
+	// ReasonRollingBack means that it trades them the other way, until the primary is whole again.
+	ReasonRollingBack Reason = "RollingBack"
 	// ReasonPrimaryStopping means that the primary is deleted but its pods still run.
 	ReasonPrimaryStopping Reason = "PrimaryStopping"
 	// ReasonRetrying means that an API request failed in a way that usually passes.
@@ -71,11 +88,61 @@ const (
 	ReasonTargetMissing Reason = "TargetMissing"
 	// ReasonTargetClaimed means that a Canary which is to be kept shares its target with another.
 	ReasonTargetClaimed Reason = "TargetClaimed"
+	// ReasonTargetUnstable means that the target has lost pods three times while it had the traffic.
+	ReasonTargetUnstable Reason = "TargetUnstable"
+	// ReasonWriteUndone means that another writer has undone the same write three times.
+	ReasonWriteUndone Reason = "WriteUndone"
+	// ReasonCRDOutdated means that the installed RevertPlan CRD drops fields that a hand-back needs. It is a warning until one begins.
+	ReasonCRDOutdated Reason = "CRDOutdated"
+	// ReasonCannotRoll means that the hand-back should roll, and cannot. It blocks if the user has asked for that strategy, and otherwise warns.
+	ReasonCannotRoll Reason = "CannotRoll"
 	// ReasonStepFailed means that a step met an error that is unlikely to pass by itself.
 	ReasonStepFailed Reason = "StepFailed"
 )
 
-// Reasons of warnings.
+// Reasons of the checks that block. The accept annotation turns each into a warning.
+const (
+	// ReasonPolicyShutsOutTarget means that a policy lets the primary's traffic through, and would shut the target's off.
+	ReasonPolicyShutsOutTarget Reason = "PolicyShutsOutTarget"
+	// ReasonAutoscalerMaximumLower means that the target's autoscaler has a lower maximum than the primary's.
+	ReasonAutoscalerMaximumLower Reason = "AutoscalerMaximumLower"
+	// ReasonAutoscalerMissing means that the primary has an autoscaler, and the target has none.
+	ReasonAutoscalerMissing Reason = "AutoscalerMissing"
+	// ReasonMetricEnds means that the target's autoscaler reads a metric of something that goes with the Canary.
+	ReasonMetricEnds Reason = "MetricEnds"
+	// ReasonBackendPolicyMissing means that the primary's Service has a backend policy, and the apex has none of that kind.
+	ReasonBackendPolicyMissing Reason = "BackendPolicyMissing"
+	// ReasonServiceLeadsElsewhere means that a route would move to an apex that does not lead to the application's pods.
+	ReasonServiceLeadsElsewhere Reason = "ServiceLeadsElsewhere"
+	// ReasonServiceSelectsPrimary means that another Service leads to the primary's pods, and not to the target's.
+	ReasonServiceSelectsPrimary Reason = "ServiceSelectsPrimary"
+	// ReasonRouteNamesPrimary means that another route names one of Flagger's two Services.
+	ReasonRouteNamesPrimary Reason = "RouteNamesPrimary"
+	// ReasonFormerPrimaryServes means that a Service selects the primary of an earlier targetRef, which would go with the Canary.
+	ReasonFormerPrimaryServes Reason = "FormerPrimaryServes"
+	// ReasonCopiesConflict means that the target's pods cannot run beside the primary's. Only a preview gives it.
+	ReasonCopiesConflict Reason = "CopiesConflict"
+)
+
+// Reasons of the checks that warn.
+const (
+	// ReasonPolicyRestrictsTarget means that a policy applies to the target, and never did to the primary.
+	ReasonPolicyRestrictsTarget Reason = "PolicyRestrictsTarget"
+	// ReasonPolicyProtectsPrimary means that a policy protects the primary alone.
+	ReasonPolicyProtectsPrimary Reason = "PolicyProtectsPrimary"
+	// ReasonNamesPrimary means that a disruption budget, a monitor or another autoscaler names the primary.
+	ReasonNamesPrimary Reason = "NamesPrimary"
+	// ReasonAutoscalerMinimumLower means that the target's autoscaler has a lower minimum than the primary's.
+	ReasonAutoscalerMinimumLower Reason = "AutoscalerMinimumLower"
+	// ReasonSelectorTooBroad means that no label tells the target's pods from others that the apex will select.
+	ReasonSelectorTooBroad Reason = "SelectorTooBroad"
+	// ReasonSharedConfigPromoted means that another Canary may have promoted configuration that this one rejected.
+	ReasonSharedConfigPromoted Reason = "SharedConfigPromoted"
+	// ReasonNotChecked names the checks that a missing permission cut short.
+	ReasonNotChecked Reason = "NotChecked"
+)
+
+// Reasons of other warnings.
 const (
 	// ReasonInvalidAnnotation names an unknown key or a bad value.
 	ReasonInvalidAnnotation Reason = "InvalidAnnotation"
@@ -89,6 +156,10 @@ const (
 	ReasonOriginalTooLarge Reason = "OriginalTooLarge"
 	// ReasonPlanRefused means that a Canary's plan cannot be created, so that its deletion would wait.
 	ReasonPlanRefused Reason = "PlanRefused"
+	// ReasonShipsRejected means that the revision annotation lets a revision survive that Flagger rejected.
+	ReasonShipsRejected Reason = "ShipsRejected"
+	// ReasonStepSkipped means that a hand-back ended without a write that kept failing, or without a wait that did not end.
+	ReasonStepSkipped Reason = "StepSkipped"
 	// ReasonCanaryMissing means that a restored plan has found no Canary yet.
 	ReasonCanaryMissing Reason = "CanaryMissing"
 )
@@ -104,7 +175,10 @@ const (
 	ReasonShielded         Reason = "Shielded"
 	ReasonAutoscalerHeld   Reason = "AutoscalerHeld"
 	ReasonRevisionSetAside Reason = "RevisionSetAside"
+	ReasonPrimaryGrown     Reason = "PrimaryGrown"
+	ReasonTargetStopped    Reason = "TargetStopped"
 	ReasonTargetStarted    Reason = "TargetStarted"
+	ReasonServiceShared    Reason = "ServiceShared"
 	ReasonServiceRestored  Reason = "ServiceRestored"
 	ReasonNodePortLost     Reason = "NodePortLost"
 	ReasonRouteRestored    Reason = "RouteRestored"

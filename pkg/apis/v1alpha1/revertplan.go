@@ -106,6 +106,8 @@ const (
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is true while it is blocked.
 	ConditionStalled = "Stalled"
+	// ConditionTimedOut is true once a step has outlasted the timeout, and the on-timeout annotation has taken over.
+	ConditionTimedOut = "TimedOut"
 )
 
 // RevertPlanStatus is the progress of a hand-back. A controller that restarts needs nothing else.
@@ -125,10 +127,15 @@ type RevertPlanStatus struct {
 	// Warnings are the problems that stand now. Each was also sent as an event.
 	Warnings []Warning `json:"warnings,omitempty"`
 
+	// Schema shows which of the newer fields the installed CRD stores.
+	Schema *Schema `json:"schema,omitempty"`
+
 	// Canary is Flagger's last status before Terminating.
 	Canary *CanaryStatus `json:"canary,omitempty"`
 	// Provider is the one that was detected, where --mesh-provider proved wrong.
 	Provider string `json:"provider,omitempty"`
+	// OtherProviders are those whose routes Flagger made or took over under an earlier spec, or for another Canary.
+	OtherProviders []string `json:"otherProviders,omitempty"`
 	// Copies are the anchored ConfigMaps and Secrets. They are never listed, so their names are kept.
 	Copies []Reference `json:"copies,omitempty"`
 	// CopiesOf identifies the primary's template for which Copies is complete.
@@ -146,19 +153,42 @@ type RevertPlanStatus struct {
 	ShieldedAt *metav1.MicroTime `json:"shieldedAt,omitempty"`
 	// Admitted is set once the hand-back has a place under --max-concurrent.
 	Admitted bool `json:"admitted,omitempty"`
-	// PrimaryPeak is the most pods that the primary has asked for since the fence.
+	// PrimaryPeak is how many pods the primary asks for while it has the traffic. Once it has lost that, the number only rises.
 	PrimaryPeak int32 `json:"primaryPeak,omitempty"`
 	// Hold is set before the target's autoscaler is changed.
 	Hold *Hold `json:"hold,omitempty"`
+	// PrimaryHold is set before the primary's autoscaler is changed, so that the primary can take the traffic back.
+	PrimaryHold *Hold `json:"primaryHold,omitempty"`
 	// Restoration is set before the target's template is changed.
 	Restoration *Restoration `json:"restoration,omitempty"`
+	// Admission is set if the API server stored another template than the one that was written to the target.
+	Admission *Admission `json:"admission,omitempty"`
+	// Writes are the changes that must stay in place until the end.
+	Writes []Write `json:"writes,omitempty"`
+	// Setbacks is set once the target has lost pods while it had the traffic.
+	Setbacks *Setbacks `json:"setbacks,omitempty"`
+	// Rolling is set while the hand-back trades pods a few at a time, and stays for a Canary that is kept.
+	Rolling *Rolling `json:"rolling,omitempty"`
 	// Pinned is set if the user's selector matches the primary's pods too, so that the apex
 	// carries one more label until they are gone.
 	Pinned bool `json:"pinned,omitempty"`
+	// OtherPinned names the Services besides the apex of which the same is true.
+	OtherPinned []string `json:"otherPinned,omitempty"`
 	// TrafficMovedAt starts the drain. It is cleared before traffic is moved again.
 	TrafficMovedAt *metav1.MicroTime `json:"trafficMovedAt,omitempty"`
 	// Receipt is set when the release begins.
 	Receipt *Receipt `json:"receipt,omitempty"`
+}
+
+// Schema has one field for each group of fields that the first CRD lacked. revert writes them all as true.
+// An older CRD drops those that it does not know, and the API server's answer shows that.
+type Schema struct {
+	// Setbacks stands for setbacks, writes, admission, primaryHold and fence.lastTransition.
+	Setbacks bool `json:"setbacks,omitempty"`
+	// Checks stands for otherProviders, otherPinned and receipt.warnings.
+	Checks bool `json:"checks,omitempty"`
+	// Rolling stands for rolling, and for scaleUp in both holds.
+	Rolling bool `json:"rolling,omitempty"`
 }
 
 // Warning is a problem that does not stop the hand-back.
@@ -181,20 +211,60 @@ type Fence struct {
 	At metav1.Time `json:"at"`
 	// RunEndsBy is set while a run of Flagger's may be going on.
 	RunEndsBy *metav1.Time `json:"runEndsBy,omitempty"`
+	// LastTransition is Flagger's lastTransitionTime at the suspension. A run that changes it has ended.
+	LastTransition *metav1.Time `json:"lastTransition,omitempty"`
 	// FinalizationEndsBy is set while Flagger's own finalizer may be at work.
 	FinalizationEndsBy *metav1.Time `json:"finalizationEndsBy,omitempty"`
 	// Resume is set if revert suspended a live Canary, and so must resume it when the hand-back is called off.
 	Resume bool `json:"resume,omitempty"`
 }
 
-// Hold records how the target's autoscaler is kept from shrinking it.
+// Hold records how an autoscaler is stopped from shrinking its workload.
 type Hold struct {
 	Autoscaler Reference `json:"autoscaler"`
 	// Original is the user's value of the held field, if it had one.
 	Original *int32 `json:"original,omitempty"`
 	// Written lists the values that the hold has used. Any other value in the field is the user's.
 	Written []int32 `json:"written"`
+	// ScaleUp is set while an HPA is kept from growing too. It is the user's behavior.scaleUp.selectPolicy, or "" if there was no behavior.
+	ScaleUp *string `json:"scaleUp,omitempty"`
 }
+
+// Rolling is the progress of a hand-back that trades the primary's pods for the target's a few at a time.
+type Rolling struct {
+	Direction Direction `json:"direction"`
+	// Why is the reason for which it rolls.
+	Why string `json:"why,omitempty"`
+	// Balancer is set if a load balancer registers the apex's pods, and needs time to admit a new one.
+	Balancer bool `json:"balancer,omitempty"`
+	// Begun is set before the apex first selects the label that both copies share.
+	Begun bool `json:"begun,omitempty"`
+	// Stalled is set if the last attempt was rolled back because the target's new pods did not become ready.
+	Stalled bool `json:"stalled,omitempty"`
+	// LabelledAt is since when all pods that should serve have had that label. It is cleared before another gets it.
+	LabelledAt *metav1.MicroTime `json:"labelledAt,omitempty"`
+	// Suspended names a new Canary for the same target, which is suspended until the primary is whole.
+	Suspended string `json:"suspended,omitempty"`
+	// Size is how many pods the primary must get back.
+	Size int32 `json:"size,omitempty"`
+}
+
+// Direction is where a rolling hand-back takes the traffic.
+//
+// +kubebuilder:validation:Enum=ToTarget;OnTarget;ToPrimary;Ending
+type Direction string
+
+// The directions of a rolling hand-back.
+const (
+	// DirectionToTarget means that the target's pods replace the primary's.
+	DirectionToTarget Direction = "ToTarget"
+	// DirectionOnTarget means that they have, and that the primary has no pods.
+	DirectionOnTarget Direction = "OnTarget"
+	// DirectionToPrimary means that the primary's pods replace the target's again.
+	DirectionToPrimary Direction = "ToPrimary"
+	// DirectionEnding means that the way back is over, and that its traces are being removed.
+	DirectionEnding Direction = "Ending"
+)
 
 // Restoration records the replacement of the target's template by the promoted one.
 type Restoration struct {
@@ -208,6 +278,38 @@ type Restoration struct {
 	// SetAside and Cloned go into the receipt.
 	SetAside []string `json:"setAside,omitempty"`
 	Cloned   []string `json:"cloned,omitempty"`
+}
+
+// Admission records an edit that an admission webhook or policy made to the target's template.
+type Admission struct {
+	// Sent and Stored identify the template as it was written, and as the API server answered.
+	Sent   string `json:"sent"`
+	Stored string `json:"stored"`
+}
+
+// Write is a change that another writer may undo.
+type Write struct {
+	// Object has the form Kind/name. Aim says what the change makes it do, and Step is the step that makes it.
+	Object string `json:"object"`
+	Aim    string `json:"aim"`
+	Step   string `json:"step,omitempty"`
+	// Undone counts how often the change had to be made again, and RedoneAt is when it last was.
+	Undone   int32        `json:"undone,omitempty"`
+	RedoneAt *metav1.Time `json:"redoneAt,omitempty"`
+	// By is the field manager that undid it last.
+	By string `json:"by,omitempty"`
+}
+
+// Setbacks counts how often the target has lost pods while it had the traffic.
+type Setbacks struct {
+	// Returns counts the times that the traffic went back to the primary.
+	Returns int32 `json:"returns,omitempty"`
+	// BrokenDrains counts the times that the traffic stayed, but the drain had to start again.
+	BrokenDrains int32 `json:"brokenDrains,omitempty"`
+	// Cause describes the last of these.
+	Cause string `json:"cause,omitempty"`
+	// SteadySince is since when the target has been at full size again.
+	SteadySince *metav1.Time `json:"steadySince,omitempty"`
 }
 
 // Outcome is how a hand-back ended.
@@ -240,4 +342,6 @@ type Receipt struct {
 	Cloned []string `json:"cloned,omitempty"`
 	// Preserved names the generated objects that were left in place.
 	Preserved []string `json:"preserved,omitempty"`
+	// Warnings are those that stood at the end.
+	Warnings []Warning `json:"warnings,omitempty"`
 }

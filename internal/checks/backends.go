@@ -1,0 +1,93 @@
+package checks
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/decide"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/originals"
+	"github.com/canary-revert/revert/internal/routing"
+	"github.com/canary-revert/revert/internal/snapshot"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/mesh"
+)
+
+// These checks ask whether the apex is a fit backend for the traffic that the primary's Service has had.
+
+func checkBackendPolicies(c *checker) {
+	for _, front := range c.App.Fronts() {
+		apex, primary := front.App().Apex, front.App().Primary
+		for _, policy := range c.Around.BackendPolicies {
+			// Flagger's own rule is carried over to the apex by the provider.
+			field := c.appliesTo(policy, primary)
+			if field == "" || c.handles(policy) || slices.ContainsFunc(c.Around.BackendPolicies, func(other *unstructured.Unstructured) bool {
+				return other.GetKind() == policy.GetKind() && c.appliesTo(other, apex) != ""
+			}) {
+				continue
+			}
+			c.find(BeforeMove, v1alpha1.ReasonBackendPolicyMissing, policy,
+				"%s of %s names Service/%s, and Service/%s has no such policy. Add one like it for Service/%[4]s", field, c.name(policy), primary, apex)
+		}
+	}
+}
+
+type backendPolicySpec struct {
+	TargetRef  reference   `json:"targetRef"`
+	TargetRefs []reference `json:"targetRefs"`
+}
+
+// appliesTo returns the field by which a backend policy applies to one of the application's Services, or "".
+func (c *checker) appliesTo(policy *unstructured.Unstructured, service string) string {
+	home := c.App.Plan.Namespace
+	if host, found, _ := unstructured.NestedString(policy.Object, "spec", "host"); found {
+		if snapshot.ServiceOf(host, policy.GetNamespace()) == (client.ObjectKey{Namespace: home, Name: service}) {
+			return "spec.host"
+		}
+		return ""
+	}
+	if policy.GetNamespace() != home {
+		return ""
+	}
+	switch spec := specOf[backendPolicySpec](policy); {
+	case policy.GetKind() == "ApisixUpstream" && policy.GetName() == service:
+		return "metadata.name"
+	case namesService(spec.TargetRefs, service):
+		return "spec.targetRefs"
+	case namesService([]reference{spec.TargetRef}, service):
+		return "spec.targetRef"
+	default:
+		return ""
+	}
+}
+
+// checkApexes finds a route that reaches the pods today, and would be moved to an apex that does not.
+func checkApexes(c *checker) {
+	for _, front := range c.App.Fronts() {
+		apex, field := front.Apex, "spec.selector"
+		switch {
+		case apex == nil:
+			continue
+		case apex.Spec.Type == corev1.ServiceTypeExternalName:
+			field = "spec.externalName"
+		case !front.Pods().Foreign(apex.Spec.Selector) || front.ApexShared():
+			continue
+		}
+		for _, change := range routing.Changes(front) {
+			if route := routing.RouteOf(front, change); change.Action == mesh.Keep && front.TakenOver(route) && originals.OfRoute(front, route) == nil {
+				c.find(BeforeMove, v1alpha1.ReasonServiceLeadsElsewhere, apex,
+					"%s would move to %s, whose %s leads away from the application's pods. Make it a Service that selects %s", c.name(route), c.name(apex), field, c.label())
+			}
+		}
+	}
+}
+
+func checkSelector(c *checker) {
+	if _, left := decide.Narrow(c.App.Pods().TargetSelector, c.target, c.Around.Strangers); left != nil {
+		c.find(Warns, v1alpha1.ReasonSelectorTooBroad, left,
+			"%s has all the labels of the target's pods, so Service/%s will send it traffic too. Change its metadata.labels", kube.Describe(left), c.App.Spec.Service)
+	}
+}

@@ -1,0 +1,97 @@
+package checks
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/routing"
+	"github.com/canary-revert/revert/internal/snapshot"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/mesh"
+)
+
+// These checks find what would lead nowhere once the primary and Flagger's Services are gone.
+
+func checkServices(c *checker) {
+	app := c.App
+	for _, service := range c.Around.Services {
+		handedBack := slices.ContainsFunc(app.Fronts(), func(front *snapshot.Snapshot) bool { return front.Spec.Service == service.Name })
+		switch {
+		case service.Spec.Type == corev1.ServiceTypeExternalName:
+			if alias := snapshot.ServiceOf(service.Spec.ExternalName, ""); alias.Namespace == app.Plan.Namespace && slices.Contains(app.Doomed(), alias.Name) {
+				c.find(BeforeRemoval, v1alpha1.ReasonServiceSelectsPrimary, service,
+					"spec.externalName of %s names Service/%s, which goes with the Canary. Have it name Service/%s", c.name(service), alias.Name, apexOf(alias.Name))
+			}
+		// Another Canary's own Service for the same primary goes with that Canary.
+		case handedBack || flagger.HasSuffix(service.Name) && snapshot.OwnedByACanary(service):
+		case kube.Selects(service.Spec.Selector, c.primary):
+			c.checkServiceOfPrimary(service)
+		default:
+			c.checkServiceOfFormerPrimary(service)
+		}
+	}
+}
+
+func (c *checker) checkServiceOfPrimary(service *corev1.Service) {
+	if !c.App.Owners().Own(c.App.Primary.Object()) || kube.Selects(service.Spec.Selector, c.target) {
+		return
+	}
+	// Null removes a label that the target's pods lack.
+	selector := map[string]*string{}
+	for _, key := range slices.Sorted(maps.Keys(service.Spec.Selector)) {
+		if value, has := c.target[key]; !has {
+			selector[key] = nil
+		} else if value != service.Spec.Selector[key] {
+			selector[key] = &value
+		}
+	}
+	patch, _ := json.Marshal(selector) // Strings always encode.
+	c.find(BeforeRemoval, v1alpha1.ReasonServiceSelectsPrimary, service,
+		"spec.selector of %s matches the primary's pods, and not the target's. Have it select %s", c.name(service), c.label()).Patch = `{"spec":{"selector":` + string(patch) + `}}`
+}
+
+func (c *checker) checkServiceOfFormerPrimary(service *corev1.Service) {
+	for _, former := range c.App.Leftovers {
+		if template := kube.PodTemplate(former); template != nil && kube.Selects(service.Spec.Selector, template.Labels) {
+			c.find(BeforeRemoval, v1alpha1.ReasonFormerPrimaryServes, service,
+				"spec.selector of %s matches the pods of %s, the primary of an earlier targetRef, which goes with the Canary. Start %s, and have the Service select its pods",
+				c.name(service), c.name(former), strings.TrimSuffix(c.name(former), flagger.PrimarySuffix))
+		}
+	}
+}
+
+func checkRoutes(c *checker) {
+	var told []*unstructured.Unstructured
+	for _, mention := range c.Around.Mentions {
+		if route := mention.Route; !slices.Contains(told, route) && !c.handles(route) {
+			told = append(told, route)
+			c.find(BeforeRemoval, v1alpha1.ReasonRouteNamesPrimary, route, "%s of %s names Service/%s, which goes with the Canary. Have it name Service/%s",
+				mention.Field, c.name(route), mention.Service.Name, apexOf(mention.Service.Name))
+		}
+	}
+}
+
+// handles reports whether the hand-back itself moves a route, or removes it.
+func (c *checker) handles(route *unstructured.Unstructured) bool {
+	same := func(other *unstructured.Unstructured) bool {
+		return other != nil && other.GetName() == route.GetName() && other.GetNamespace() == route.GetNamespace() && other.GetKind() == route.GetKind()
+	}
+	for _, front := range c.App.Fronts() {
+		if slices.ContainsFunc(front.Routes, same) && (slices.ContainsFunc(routing.Disposable(front, front.TargetGone()), same) ||
+			slices.ContainsFunc(routing.Changes(front), func(change mesh.Change) bool { return same(routing.RouteOf(front, change)) })) {
+			return true
+		}
+	}
+	return c.App.Owners().Own(route) && (flagger.OnlyForFlagger(route.GetName()) || c.App.TargetGone())
+}
+
+func apexOf(service string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(service, flagger.PrimarySuffix), flagger.CanarySuffix)
+}

@@ -1,0 +1,223 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	registry "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/canary-revert/revert/internal/crd"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/lifecycle"
+	"github.com/canary-revert/revert/internal/metrics"
+	"github.com/canary-revert/revert/internal/snapshot"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+const (
+	// workers only ever wait for the API server, never for a pod.
+	workers     = 32
+	passTimeout = time.Minute
+	// listAge is how long passes share a list from the cache. It costs no request, but time that grows with the cluster.
+	listAge = time.Second
+)
+
+// Options configures the controller.
+type Options struct {
+	// Lifecycle's clients are filled in here.
+	Lifecycle lifecycle.Options
+	// MeshConfig reaches the cluster that holds the routes. It is nil if there is only one.
+	MeshConfig *rest.Config
+	// Extend may add steps before the controller starts.
+	Extend func(*lifecycle.Engine) error
+
+	// Namespace is the one to which the manager's cache is limited, or "".
+	Namespace string
+	// Selector, which may be nil, limits which Canaries are looked after. OptIn further asks for the enabled annotation.
+	Selector labels.Selector
+	OptIn    bool
+	// MaxConcurrent caps the hand-backs that run two copies at once. Zero is no cap.
+	MaxConcurrent int
+}
+
+// Add adds the controller to a manager that has not started.
+func Add(ctx context.Context, mgr manager.Manager, options Options) error {
+	if err := errors.Join(kube.AddToScheme(mgr.GetScheme()), checkCRDs(mgr)); err != nil {
+		return err
+	}
+	r := &reconciler{
+		share: share{selector: options.Selector, optIn: options.OptIn}, queue: newQueue(options.MaxConcurrent),
+		stale: workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](100*time.Millisecond, 10*time.Second),
+	}
+	if r.share.selector == nil {
+		r.share.selector = labels.Everything()
+	}
+	c, err := controller.New("revert", mgr, controller.Options{
+		Reconciler:              r,
+		MaxConcurrentReconciles: workers,
+		LogConstructor: func(request *reconcile.Request) logr.Logger {
+			if request == nil {
+				return mgr.GetLogger()
+			}
+			return mgr.GetLogger().WithValues("canary", request.String())
+		},
+		ReconciliationTimeout: passTimeout,
+		RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](200*time.Millisecond, 30*time.Second),
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.connect(mgr, c, options); err != nil {
+		return err
+	}
+
+	if options.MaxConcurrent > 0 {
+		// After the shield: a queued Canary is already safe from Flagger, and costs no extra pods.
+		if err := r.engine.InsertBefore(lifecycle.StepScaler, stepQueue, r.queue.admit); err != nil {
+			return err
+		}
+	}
+	if options.Extend != nil {
+		if err := options.Extend(r.engine); err != nil {
+			return err
+		}
+	}
+	return r.watch(ctx, c, mgr.GetCache())
+}
+
+// checkCRDs fails if one is missing. An outdated one still allows guarding, and every plan tells of it too.
+func checkCRDs(mgr manager.Manager) error {
+	for _, required := range []client.Object{&flaggerv1.Canary{}, &v1alpha1.RevertPlan{}} {
+		kind := kube.KindOf(required)
+		if _, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); kube.Absent(err) {
+			return fmt.Errorf("the cluster does not serve %s of %s: install its CRD first", kind.Kind, kind.GroupVersion())
+		} else if err != nil {
+			return fmt.Errorf("reach the cluster: %w", err)
+		}
+	}
+	published, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	if outdated, _ := crd.IsOutdated(published.OpenAPIV3()); outdated {
+		mgr.GetLogger().Error(errors.New(crd.Outdated), "The CRD is outdated", "reason", v1alpha1.ReasonCRDOutdated)
+	}
+	return nil
+}
+
+// connect gives the reconciler its client and its engine.
+func (r *reconciler) connect(mgr manager.Manager, c controller.Controller, options Options) (err error) {
+	clientsOf := func(of cluster.Cluster) (client.Client, client.Reader, error) {
+		cached, live, err := newClients(of, options.Namespace)
+		if err != nil {
+			return nil, nil, err
+		}
+		kinds := newOptionalKinds(cached, live, options.Namespace, func(obj client.Object) error { return r.watchRelated(c, of.GetCache(), obj) })
+		return indexed{newOwnWrites(kinds)}, rereading{live}, mgr.Add(kinds)
+	}
+
+	engine := options.Lifecycle
+	if r.client, engine.Live, err = clientsOf(mgr); err != nil {
+		return err
+	}
+	// Flagger, too, takes the same host for the same cluster.
+	if options.MeshConfig != nil && options.MeshConfig.Host != mgr.GetConfig().Host {
+		mesh, err := addMeshCluster(mgr, options)
+		if err != nil {
+			return err
+		}
+		if engine.Mesh, engine.MeshLive, err = clientsOf(mesh); err != nil {
+			return err
+		}
+	}
+	if engine.Recorder == nil {
+		if engine.Recorder, err = addEvents(mgr); err != nil {
+			return err
+		}
+	}
+	if engine.Observer, err = r.addMetrics(mgr, engine.Observer); err != nil {
+		return err
+	}
+	var cached client.Reader = r.client
+	if engine.Mesh != nil {
+		cached = kube.ReadEither(cached, engine.Mesh)
+	}
+	engine.Lists = snapshot.NewLists(cached, engine.Clock, listAge)
+	r.engine = lifecycle.New(r.client, engine)
+	return nil
+}
+
+// newClients returns clients whose requests are counted. The manager's own may be set up in ways that do not suit.
+func newClients(of cluster.Cluster, namespace string) (cached, live client.Client, err error) {
+	counted := *of.GetHTTPClient()
+	counted.Transport = counting{cmp.Or(counted.Transport, http.DefaultTransport)}
+	config, options := Tuned(of.GetConfig()), client.Options{HTTPClient: &counted, Scheme: of.GetScheme(), Mapper: of.GetRESTMapper()}
+	if live, err = client.New(config, options); err != nil {
+		return nil, nil, err
+	}
+	options.Cache = &client.CacheOptions{Reader: of.GetCache(), Unstructured: true}
+	if namespace != "" {
+		// A Role can allow reading its own namespace, but not watching it.
+		options.Cache.DisableFor = []client.Object{&corev1.Namespace{}}
+	}
+	cached, err = client.New(config, options)
+	return cached, live, err
+}
+
+func addMeshCluster(mgr manager.Manager, options Options) (cluster.Cluster, error) {
+	mesh, err := cluster.New(Tuned(options.MeshConfig), func(o *cluster.Options) {
+		o.Scheme, o.Cache = kube.NewScheme(), cacheOptions(options.Namespace)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connect to the mesh cluster: %w", err)
+	}
+	return mesh, mgr.Add(mesh)
+}
+
+// addMetrics waits for the election: a standby's series would count every plan twice.
+func (r *reconciler) addMetrics(mgr manager.Manager, callers lifecycle.Observer) (lifecycle.Observer, error) {
+	collector := metrics.New()
+	collector.Cached, collector.Mine = indexed{mgr.GetClient()}, func(plan *v1alpha1.RevertPlan) bool { return r.share.includes(nil, plan) }
+	all := observers{collector}
+	if callers != nil {
+		all = append(all, callers)
+	}
+	return all, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if err := registry.Registry.Register(collector); err != nil {
+			return err
+		}
+		<-ctx.Done()
+		registry.Registry.Unregister(collector)
+		return nil
+	}))
+}
+
+type observers []lifecycle.Observer
+
+func (all observers) StepFinished(step string, took time.Duration) {
+	for _, observer := range all {
+		observer.StepFinished(step, took)
+	}
+}
+
+func (all observers) Finished(outcome v1alpha1.Outcome, took time.Duration) {
+	for _, observer := range all {
+		observer.Finished(outcome, took)
+	}
+}

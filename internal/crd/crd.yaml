@@ -1,0 +1,678 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: revertplans.canary-revert.io
+spec:
+  group: canary-revert.io
+  names:
+    kind: RevertPlan
+    listKind: RevertPlanList
+    plural: revertplans
+    singular: revertplan
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.step
+      name: Step
+      type: string
+    - jsonPath: .status.message
+      name: Cause
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .spec.target.name
+      name: Target
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          RevertPlan holds all that is needed to hand back the application of the Canary with the same name,
+          and how far that has come. The controller creates and removes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: RevertPlanSpec is what the steps need from the Canary, so
+              that they can finish without it.
+            properties:
+              autoscaler:
+                description: Autoscaler is the Canary's autoscalerRef.
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              canaryUID:
+                description: CanaryUID tells the Canary from a later one of the same
+                  name.
+                type: string
+              guardedBy:
+                description: GuardedBy is the --watch-label-selector of the controller
+                  that looks after this plan.
+                type: string
+              ingress:
+                description: Ingress and Route are the names in the Canary's ingressRef
+                  and routeRef.
+                type: string
+              longestRunSeconds:
+                description: LongestRunSeconds bounds one run of Flagger's, given
+                  the Canary's webhooks and metrics.
+                format: int32
+                type: integer
+              originals:
+                description: Originals are the routing fields of the user's objects
+                  from before Flagger overwrote them.
+                items:
+                  description: Original is what one of the user's objects looked like
+                    before Flagger took it over.
+                  properties:
+                    apiVersion:
+                      type: string
+                    fluxOptOuts:
+                      description: FluxOptOuts are the Flux opt-out annotations that
+                        the user had set, and that therefore stay.
+                      items:
+                        type: string
+                      type: array
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    spec:
+                      description: Spec holds the routing fields of the object's spec.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - kind
+                  - name
+                  - spec
+                  type: object
+                type: array
+              port:
+                description: Port is the Canary's service port.
+                format: int32
+                type: integer
+              progressDeadlineSeconds:
+                description: ProgressDeadlineSeconds is the default of the timeout
+                  annotation.
+                format: int32
+                type: integer
+              provider:
+                description: Provider is the Canary's spec.provider.
+                type: string
+              route:
+                type: string
+              service:
+                description: Service is the name of the apex Service.
+                type: string
+              target:
+                description: Target is the user's workload.
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - canaryUID
+            - service
+            - target
+            type: object
+          status:
+            description: RevertPlanStatus is the progress of a hand-back. A controller
+              that restarts needs nothing else.
+            properties:
+              admission:
+                description: Admission is set if the API server stored another template
+                  than the one that was written to the target.
+                properties:
+                  sent:
+                    description: Sent and Stored identify the template as it was written,
+                      and as the API server answered.
+                    type: string
+                  stored:
+                    type: string
+                required:
+                - sent
+                - stored
+                type: object
+              admitted:
+                description: Admitted is set once the hand-back has a place under
+                  --max-concurrent.
+                type: boolean
+              canary:
+                description: Canary is Flagger's last status before Terminating.
+                properties:
+                  phase:
+                    type: string
+                  promoted:
+                    description: Promoted is true once Flagger has reported a promoted
+                      revision, the first one included.
+                    type: boolean
+                  weight:
+                    format: int32
+                    type: integer
+                type: object
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              copies:
+                description: Copies are the anchored ConfigMaps and Secrets. They
+                  are never listed, so their names are kept.
+                items:
+                  description: Reference names an object in the plan's namespace.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
+              copiesOf:
+                description: CopiesOf identifies the primary's template for which
+                  Copies is complete.
+                type: string
+              fence:
+                description: Fence is set once Flagger is being stopped.
+                properties:
+                  at:
+                    description: At is when the Canary was last suspended.
+                    format: date-time
+                    type: string
+                  finalizationEndsBy:
+                    description: FinalizationEndsBy is set while Flagger's own finalizer
+                      may be at work.
+                    format: date-time
+                    type: string
+                  lastTransition:
+                    description: LastTransition is Flagger's lastTransitionTime at
+                      the suspension. A run that changes it has ended.
+                    format: date-time
+                    type: string
+                  resume:
+                    description: Resume is set if revert suspended a live Canary,
+                      and so must resume it when the hand-back is called off.
+                    type: boolean
+                  runEndsBy:
+                    description: RunEndsBy is set while a run of Flagger's may be
+                      going on.
+                    format: date-time
+                    type: string
+                required:
+                - at
+                type: object
+              hold:
+                description: Hold is set before the target's autoscaler is changed.
+                properties:
+                  autoscaler:
+                    description: Reference names an object in the plan's namespace.
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  original:
+                    description: Original is the user's value of the held field, if
+                      it had one.
+                    format: int32
+                    type: integer
+                  scaleUp:
+                    description: ScaleUp is set while an HPA is kept from growing
+                      too. It is the user's behavior.scaleUp.selectPolicy, or "" if
+                      there was no behavior.
+                    type: string
+                  written:
+                    description: Written lists the values that the hold has used.
+                      Any other value in the field is the user's.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                required:
+                - autoscaler
+                - written
+                type: object
+              message:
+                type: string
+              orphaned:
+                description: Orphaned is set if the Canary was deleted with --cascade=orphan,
+                  which means preserve.
+                type: boolean
+              otherPinned:
+                description: OtherPinned names the Services besides the apex of which
+                  the same is true.
+                items:
+                  type: string
+                type: array
+              otherProviders:
+                description: OtherProviders are those whose routes Flagger made or
+                  took over under an earlier spec, or for another Canary.
+                items:
+                  type: string
+                type: array
+              phase:
+                description: Phase is where a plan stands.
+                enum:
+                - Guarded
+                - Reverting
+                - Blocked
+                - Done
+                type: string
+              pinned:
+                description: |-
+                  Pinned is set if the user's selector matches the primary's pods too, so that the apex
+                  carries one more label until they are gone.
+                type: boolean
+              primaryHold:
+                description: PrimaryHold is set before the primary's autoscaler is
+                  changed, so that the primary can take the traffic back.
+                properties:
+                  autoscaler:
+                    description: Reference names an object in the plan's namespace.
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                  original:
+                    description: Original is the user's value of the held field, if
+                      it had one.
+                    format: int32
+                    type: integer
+                  scaleUp:
+                    description: ScaleUp is set while an HPA is kept from growing
+                      too. It is the user's behavior.scaleUp.selectPolicy, or "" if
+                      there was no behavior.
+                    type: string
+                  written:
+                    description: Written lists the values that the hold has used.
+                      Any other value in the field is the user's.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                required:
+                - autoscaler
+                - written
+                type: object
+              primaryPeak:
+                description: PrimaryPeak is how many pods the primary asks for while
+                  it has the traffic. Once it has lost that, the number only rises.
+                format: int32
+                type: integer
+              primaryServiceUID:
+                description: PrimaryServiceUID remembers the anchored primary of a
+                  Service target, whose owners a promotion replaces.
+                type: string
+              provider:
+                description: Provider is the one that was detected, where --mesh-provider
+                  proved wrong.
+                type: string
+              reason:
+                description: Reason and Message say why the step is not done.
+                type: string
+              receipt:
+                description: Receipt is set when the release begins.
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  canary:
+                    description: Canary names the Canary. Kept is set if it stayed,
+                      with its primary, as the hand-back annotation asks.
+                    type: string
+                  cloned:
+                    description: Cloned names the ConfigMaps and Secrets that were
+                      made to hold the promoted configuration.
+                    items:
+                      type: string
+                    type: array
+                  kept:
+                    type: boolean
+                  outcome:
+                    description: Outcome is how a hand-back ended.
+                    enum:
+                    - HandedBack
+                    - Preserved
+                    - Released
+                    - TargetGone
+                    type: string
+                  preserved:
+                    description: Preserved names the generated objects that were left
+                      in place.
+                    items:
+                      type: string
+                    type: array
+                  setAside:
+                    description: SetAside names the images, fields and configuration
+                      that were not promoted, and so are not running.
+                    items:
+                      type: string
+                    type: array
+                  warnings:
+                    description: Warnings are those that stood at the end.
+                    items:
+                      description: Warning is a problem that does not stop the hand-back.
+                      properties:
+                        message:
+                          type: string
+                        reason:
+                          description: Reason is the cause of a wait, a block or an
+                            event.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    type: array
+                required:
+                - at
+                - outcome
+                type: object
+              restoration:
+                description: Restoration is set before the target's template is changed.
+                properties:
+                  cloned:
+                    items:
+                      type: string
+                    type: array
+                  found:
+                    description: Found and Restored identify the template that was
+                      first set aside, and the one last written.
+                    type: string
+                  generation:
+                    description: Generation is the target's generation before that
+                      write.
+                    format: int64
+                    type: integer
+                  restored:
+                    type: string
+                  setAside:
+                    description: SetAside and Cloned go into the receipt.
+                    items:
+                      type: string
+                    type: array
+                  undone:
+                    description: Undone counts how often another writer has replaced
+                      the restored template.
+                    format: int32
+                    type: integer
+                type: object
+              rolling:
+                description: Rolling is set while the hand-back trades pods a few
+                  at a time, and stays for a Canary that is kept.
+                properties:
+                  balancer:
+                    description: Balancer is set if a load balancer registers the
+                      apex's pods, and needs time to admit a new one.
+                    type: boolean
+                  begun:
+                    description: Begun is set before the apex first selects the label
+                      that both copies share.
+                    type: boolean
+                  direction:
+                    description: Direction is where a rolling hand-back takes the
+                      traffic.
+                    enum:
+                    - ToTarget
+                    - OnTarget
+                    - ToPrimary
+                    - Ending
+                    type: string
+                  labelledAt:
+                    description: LabelledAt is since when all pods that should serve
+                      have had that label. It is cleared before another gets it.
+                    format: date-time
+                    type: string
+                  size:
+                    description: Size is how many pods the primary must get back.
+                    format: int32
+                    type: integer
+                  stalled:
+                    description: Stalled is set if the last attempt was rolled back
+                      because the target's new pods did not become ready.
+                    type: boolean
+                  suspended:
+                    description: Suspended names a new Canary for the same target,
+                      which is suspended until the primary is whole.
+                    type: string
+                  why:
+                    description: Why is the reason for which it rolls.
+                    type: string
+                required:
+                - direction
+                type: object
+              schema:
+                description: Schema shows which of the newer fields the installed
+                  CRD stores.
+                properties:
+                  checks:
+                    description: Checks stands for otherProviders, otherPinned and
+                      receipt.warnings.
+                    type: boolean
+                  rolling:
+                    description: Rolling stands for rolling, and for scaleUp in both
+                      holds.
+                    type: boolean
+                  setbacks:
+                    description: Setbacks stands for setbacks, writes, admission,
+                      primaryHold and fence.lastTransition.
+                    type: boolean
+                type: object
+              setbacks:
+                description: Setbacks is set once the target has lost pods while it
+                  had the traffic.
+                properties:
+                  brokenDrains:
+                    description: BrokenDrains counts the times that the traffic stayed,
+                      but the drain had to start again.
+                    format: int32
+                    type: integer
+                  cause:
+                    description: Cause describes the last of these.
+                    type: string
+                  returns:
+                    description: Returns counts the times that the traffic went back
+                      to the primary.
+                    format: int32
+                    type: integer
+                  steadySince:
+                    description: SteadySince is since when the target has been at
+                      full size again.
+                    format: date-time
+                    type: string
+                type: object
+              shieldedAt:
+                description: ShieldedAt is when traffic was last taken from the target's
+                  pods. They are not replaced until it has drained.
+                format: date-time
+                type: string
+              startedAt:
+                format: date-time
+                type: string
+              step:
+                description: Step is the first step that is not done.
+                type: string
+              stepSince:
+                description: StepSince is when that step was reached, and StartedAt
+                  when the hand-back was asked for.
+                format: date-time
+                type: string
+              trafficMovedAt:
+                description: TrafficMovedAt starts the drain. It is cleared before
+                  traffic is moved again.
+                format: date-time
+                type: string
+              waits:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: Waits holds the time at which each unfinished step began
+                  to wait.
+                type: object
+              warnings:
+                description: Warnings are the problems that stand now. Each was also
+                  sent as an event.
+                items:
+                  description: Warning is a problem that does not stop the hand-back.
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      description: Reason is the cause of a wait, a block or an event.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              writes:
+                description: Writes are the changes that must stay in place until
+                  the end.
+                items:
+                  description: Write is a change that another writer may undo.
+                  properties:
+                    aim:
+                      type: string
+                    by:
+                      description: By is the field manager that undid it last.
+                      type: string
+                    object:
+                      description: Object has the form Kind/name. Aim says what the
+                        change makes it do, and Step is the step that makes it.
+                      type: string
+                    redoneAt:
+                      format: date-time
+                      type: string
+                    step:
+                      type: string
+                    undone:
+                      description: Undone counts how often the change had to be made
+                        again, and RedoneAt is when it last was.
+                      format: int32
+                      type: integer
+                  required:
+                  - aim
+                  - object
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

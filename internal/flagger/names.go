@@ -1,0 +1,83 @@
+// Package flagger holds what revert knows of Flagger: the names that it uses, what it rewrites, what its
+// status means, and how long it may work on a Canary. Each fact has a link to its source in version 1.44.0.
+package flagger
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Flagger names its copies and its two Services by adding a suffix.
+// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/apis/flagger/v1beta1/canary.go
+const (
+	PrimarySuffix = "-primary"
+	CanarySuffix  = "-canary"
+)
+
+const (
+	// Finalizer is the finalizer behind spec.revertOnDeletion.
+	// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/controller/finalizer.go#L32
+	Finalizer = "finalizer.flagger.app"
+
+	// PromotionID is an annotation of the primary's template that gets a new value at each promotion.
+	// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/canary/util.go#L76
+	PromotionID = "flagger-id"
+
+	// ScaleToZero is the node selector, matching no node, with which Flagger stops a DaemonSet.
+	// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/canary/daemonset_controller.go#L37
+	ScaleToZero = "flagger.app/scale-to-zero"
+
+	// PausedReplicas is KEDA's annotation that holds a ScaledObject at one size.
+	// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/canary/scaled_object_reconciler.go
+	PausedReplicas = "autoscaling.keda.sh/paused-replicas"
+	// Paused is the value that Flagger gives it while the target is idle.
+	Paused = "0"
+
+	// PrimaryRevision is the annotation of a Knative Service that names the promoted revision.
+	// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/router/knative.go#L30
+	PrimaryRevision = "flagger.app/primary-revision"
+
+	// SavedSpec is the annotation in which Flagger saves the spec of a VirtualService that it takes over.
+	// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/router/router.go#L21
+	SavedSpec = "flagger.kubernetes.io/original-configuration"
+)
+
+// FluxOptOuts are the annotations that Flagger sets to "disabled", so that Flux leaves an object alone.
+// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/router/util.go#L9
+var FluxOptOuts = []string{"kustomize.toolkit.fluxcd.io/reconcile", "helm.toolkit.fluxcd.io/driftDetection"}
+
+// HasSuffix reports whether a name ends as those of Flagger's two Services do.
+func HasSuffix(name string) bool {
+	return strings.HasSuffix(name, PrimarySuffix) || strings.HasSuffix(name, CanarySuffix)
+}
+
+// OnlyForFlagger reports whether an object that Flagger made has a name like its copies, and not like an apex or its route.
+// Gloo's Upstreams have the suffix in the middle.
+func OnlyForFlagger(name string) bool {
+	return strings.Contains(name, PrimarySuffix) || strings.Contains(name, CanarySuffix)
+}
+
+// Marked reports whether an object has both Flux opt-outs, as Flagger leaves them on what it takes over.
+func Marked(obj metav1.Object) bool {
+	return !slices.ContainsFunc(FluxOptOuts, func(key string) bool { return obj.GetAnnotations()[key] != "disabled" })
+}
+
+// DropsKey reports whether Flagger leaves a label or an annotation out of the primary's template.
+// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/canary/util.go#L72
+func DropsKey(key string) bool { return strings.Contains(key, "toolkit.fluxcd.io") }
+
+// Stop edits a Deployment or a DaemonSet to run no pods, as Flagger leaves an idle target.
+func Stop(target runtime.Object) {
+	switch target := target.(type) {
+	case *appsv1.Deployment:
+		target.Spec.Replicas = new(int32(0))
+	case *appsv1.DaemonSet:
+		pod := &target.Spec.Template.Spec
+		pod.NodeSelector = labels.Merge(pod.NodeSelector, labels.Set{ScaleToZero: "true"})
+	}
+}

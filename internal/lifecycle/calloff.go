@@ -1,0 +1,55 @@
+package lifecycle
+
+import (
+	"context"
+
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// idleTarget leaves the target as Flagger expects to find it. Flagger stops a target only at the end of a rollout, so it would run for good.
+func idleTarget(ctx context.Context, p *Pass) (Result, error) {
+	app, target, last := p.App, p.App.TargetObject(), p.App.Flagger()
+	if target == nil {
+		return Done(), nil
+	}
+	if err := p.Reader.Confirm(ctx, app); err != nil {
+		return Result{}, err
+	}
+	idle := app.Target != nil && last.Idle() && !last.PromotionFailed() && app.ApexOnPrimary() && app.PrimaryServes()
+	stopping := idle && kube.Changes(target, func() { flagger.Stop(target) })
+
+	// KEDA would start the target again. An HPA rests while there are no pods.
+	if ref := app.Spec.Autoscaler; idle && app.Scaler != nil && ref != nil && ref.Kind == "ScaledObject" && ref.Name == app.Scaler.Object().GetName() {
+		scaler := app.Scaler.Object()
+		if _, err := patch(ctx, p, scaler, func() { kube.Annotate(scaler, flagger.PausedReplicas, flagger.Paused) }); err != nil {
+			return Result{}, err
+		}
+	}
+	if _, err := patch(ctx, p, target, func() {
+		if kube.Unannotate(target, v1alpha1.ReceiptAnnotation); idle {
+			flagger.Stop(target)
+		}
+	}); err != nil {
+		return Result{}, err
+	}
+	if stopping {
+		p.Record.Tell(ctx, v1alpha1.ReasonTargetStopped, "Stopped %s, as Flagger leaves an idle target", app.Spec.Target)
+	}
+	return Done(), nil
+}
+
+// resumeCanary clears the progress last, since that is what brings an interrupted call-off back here.
+func resumeCanary(ctx context.Context, p *Pass) (Result, error) {
+	canary := p.App.Canary
+	changed, err := patch(ctx, p, canary, func() { canary.Spec.Suspend = canary.Spec.Suspend && !p.status().Fence.Resume })
+	if err != nil {
+		return Result{}, err
+	}
+	if changed {
+		p.Record.Tell(ctx, v1alpha1.ReasonGivenBack, "Resumed the Canary, so that Flagger has %s again", p.App.Spec.Target)
+	}
+	forgetProgress(p)
+	return Done(), p.Record.Save(ctx)
+}

@@ -1,0 +1,112 @@
+// Package ownership reads and edits the ownerReferences that decide what is deleted with a Canary.
+//
+// An anchor is a reference to the plan on an object that the Canary owns. The garbage collector
+// spares an object that has one, even when the Canary is deleted in the foreground.
+package ownership
+
+import (
+	"slices"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// The marks by which Helm knows the objects that it installed.
+const (
+	helmName      = "meta.helm.sh/release-name"
+	helmNamespace = "meta.helm.sh/release-namespace"
+	managedBy     = "app.kubernetes.io/managed-by"
+)
+
+// Owners are a Canary and its plan.
+type Owners struct {
+	// Canary is nil once it has vanished.
+	Canary *flaggerv1.Canary
+	Plan   *v1alpha1.RevertPlan
+	// Stripped is the UID of an object that is theirs although Flagger has replaced its owners, or "".
+	Stripped types.UID
+}
+
+// Own reports whether obj belongs to the live Canary or is anchored to the plan.
+// The Canary's UID as the plan states it proves nothing: it can be edited.
+func (o Owners) Own(obj metav1.Object) bool {
+	return o.Anchored(obj) || o.Canary != nil && hasOwner(obj, o.Canary.UID) || o.Stripped != "" && obj.GetUID() == o.Stripped
+}
+
+// Anchored reports whether obj has an anchor.
+func (o Owners) Anchored(obj metav1.Object) bool { return hasOwner(obj, o.Plan.UID) }
+
+// NeedsAnchor reports whether obj belongs to the Canary, and would be collected with it.
+func (o Owners) NeedsAnchor(obj metav1.Object) bool {
+	return o.Canary != nil && hasOwner(obj, o.Canary.UID) && !o.Anchored(obj)
+}
+
+// Share reports whether obj has an owner besides the Canary and the plan.
+func (o Owners) Share(obj metav1.Object) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return !o.include(owner) })
+}
+
+// Anchor edits obj to have an anchor, if it needs one.
+func (o Owners) Anchor(obj metav1.Object) {
+	if o.NeedsAnchor(obj) {
+		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), metav1.OwnerReference{
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: o.Plan.Name, UID: o.Plan.UID,
+		}))
+	}
+}
+
+// Unanchor edits obj to have no anchor.
+func (o Owners) Unanchor(obj metav1.Object) {
+	removeOwners(obj, func(owner metav1.OwnerReference) bool { return owner.UID == o.Plan.UID })
+}
+
+// Disown edits obj so that it outlives the Canary and the plan.
+func (o Owners) Disown(obj metav1.Object) {
+	if o.Own(obj) {
+		// A vanished Canary's reference goes too: left alone, it would get obj collected.
+		removeOwners(obj, o.include)
+	}
+}
+
+// GiveToUser is Disown for an object that becomes the user's. It takes the Canary's Helm marks, without which
+// Helm refuses to install a chart's own Service or route over it.
+func (o Owners) GiveToUser(obj metav1.Object) {
+	if o.Own(obj) && o.Canary != nil && o.Canary.Annotations[helmName] != "" {
+		kube.Annotate(obj, helmName, o.Canary.Annotations[helmName])
+		kube.Annotate(obj, helmNamespace, o.Canary.Annotations[helmNamespace])
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{managedBy: "Helm"}))
+	}
+	o.Disown(obj)
+}
+
+// GiveTo edits obj so that it belongs to another Canary instead.
+func (o Owners) GiveTo(successor *flaggerv1.Canary, obj metav1.Object) {
+	o.Disown(obj)
+	if !hasOwner(obj, successor.UID) {
+		owner := metav1.NewControllerRef(successor, kube.KindOf(successor))
+		owner.Controller = new(metav1.GetControllerOf(obj) == nil)
+		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), *owner))
+	}
+}
+
+func (o Owners) include(owner metav1.OwnerReference) bool {
+	return owner.UID == o.Plan.UID ||
+		owner.UID == o.Plan.Spec.CanaryUID && owner.Kind == flaggerv1.CanaryKind && owner.Name == o.Plan.Name
+}
+
+func hasOwner(obj metav1.Object, uid types.UID) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == uid })
+}
+
+func removeOwners(obj metav1.Object, unwanted func(metav1.OwnerReference) bool) {
+	owners := slices.DeleteFunc(slices.Clone(obj.GetOwnerReferences()), unwanted)
+	if len(owners) == 0 {
+		owners = nil
+	}
+	obj.SetOwnerReferences(owners)
+}

@@ -1,0 +1,99 @@
+package snapshot
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/pkg/scaler"
+)
+
+// This file finds what a Canary owns under names that its spec no longer has.
+
+// ownedIn returns the items of a list that the Canary or the plan owns.
+func (s *Snapshot) ownedIn(list *list) []client.Object {
+	owned := slices.Clone(list.byOwner()[s.Plan.UID])
+	if s.Canary != nil {
+		for _, obj := range list.byOwner()[s.Canary.UID] {
+			if !slices.Contains(owned, obj) {
+				owned = append(owned, obj)
+			}
+		}
+	}
+	// An owner reference cannot reach into another namespace.
+	return slices.DeleteFunc(owned, func(obj client.Object) bool { return obj.GetNamespace() != s.Plan.Namespace })
+}
+
+// includes reports whether the snapshot has an object already.
+func (s *Snapshot) includes(obj client.Object) bool {
+	kind := kube.KindOf(obj).GroupKind()
+	return slices.ContainsFunc(s.Generated(), func(known client.Object) bool {
+		return known.GetName() == obj.GetName() && known.GetNamespace() == obj.GetNamespace() && kube.KindOf(known).GroupKind() == kind
+	})
+}
+
+// followPrimary finds the real target of a Canary whose targetRef has no primary, while it owns that of another.
+func (r Reader) followPrimary(ctx context.Context, s *Snapshot) error {
+	if s.Canary == nil || s.Primary != nil || s.Direct != nil || s.unknownKind {
+		return nil
+	}
+	for _, list := range r.Lists.in(ctx, s.Plan.Namespace, workloads...) {
+		if list.failure() != nil {
+			return list.failure()
+		}
+		if !slices.ContainsFunc(s.ownedIn(list), func(obj client.Object) bool { return strings.HasSuffix(obj.GetName(), flagger.PrimarySuffix) }) {
+			continue
+		}
+		target, apex, err := r.ownedNames(ctx, s)
+		if err != nil || target.Name == "" {
+			return err
+		}
+		if s.Spec.Target = target; apex != "" {
+			s.Spec.Service = apex
+		}
+		if err := r.readServices(ctx, s); err != nil {
+			return err
+		}
+		return r.readWorkloads(ctx, s)
+	}
+	return nil
+}
+
+// readLeftovers finds what else the Canary or the plan owns. Among that may be the primary's autoscaler, if autoscalerRef was edited.
+func (r Reader) readLeftovers(ctx context.Context, s *Snapshot) error {
+	lists := slices.Concat(
+		r.Lists.in(ctx, s.Plan.Namespace, slices.Concat(workloads, autoscalers, kinds{services})...),
+		r.Lists.everywhere(ctx, s.Plan.Namespace, routeKinds(r.Providers)...))
+	for _, list := range lists {
+		if list.failure() != nil {
+			return tolerate(&s.Unread.Routes, list.failure())
+		}
+		for _, listed := range s.ownedIn(list) {
+			// What an unsupported Canary owns cannot be told apart, so it is left to the collector.
+			if s.unknownKind || s.includes(listed) {
+				continue
+			}
+			obj := kube.NewObject(list.kind)
+			found, err := r.find(ctx, s, listed.GetName(), obj, false)
+			switch primary := scaler.Wrap(obj); {
+			case err != nil:
+				return tolerate(&s.Unread.Routes, err)
+			case !found || !s.Owners().Own(obj):
+			case primary != nil && s.PrimaryScaler == nil && s.ScalesPrimary(primary):
+				s.PrimaryScaler = primary
+			default:
+				s.Leftovers = append(s.Leftovers, obj)
+			}
+		}
+	}
+	return nil
+}
+
+// ScalesPrimary reports whether an autoscaler, which may be nil, really scales the primary: a plan may name anyone's.
+func (s *Snapshot) ScalesPrimary(autoscaler scaler.Scaler) bool {
+	return autoscaler != nil && autoscaler.Scales().Name == s.Spec.Target.Name+flagger.PrimarySuffix
+}

@@ -1,0 +1,193 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/kube"
+)
+
+// Lists lets all passes of a wave share one list of each kind. A list may be a little old,
+// so it serves to find candidates, which are then read by name. Its items must not be edited.
+type Lists struct {
+	reader client.Reader
+	clock  clock.PassiveClock
+	maxAge time.Duration
+
+	mu       sync.Mutex
+	lists    map[listKey]*list
+	prunedAt time.Time
+}
+
+// NewLists returns lists that are read again once they are older than maxAge, or up to twelve times that if they were slow to come.
+func NewLists(reader client.Reader, clock clock.PassiveClock, maxAge time.Duration) *Lists {
+	return &Lists{reader: reader, clock: clock, maxAge: maxAge, lists: map[listKey]*list{}}
+}
+
+type listKey struct {
+	kind      schema.GroupVersionKind
+	namespace string
+}
+
+// list is the objects of one kind, sorted. A kind that the cluster does not serve has none.
+type list struct {
+	listKey
+	// expires is set with items or err.
+	expires time.Time
+	// read is closed once items or err is set.
+	read  chan struct{}
+	items []client.Object
+	err   error
+
+	// Each index is built when it is first needed.
+	byOwner         func() map[types.UID][]client.Object
+	byService       func() map[client.ObjectKey][]client.Object
+	networkPolicies func() []*networkingv1.NetworkPolicy
+}
+
+// Forget has the lists that should hold a new object read again.
+func (l *Lists) Forget(obj client.Object) {
+	kind := kube.KindOf(obj)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.lists, listKey{kind, obj.GetNamespace()})
+	delete(l.lists, listKey{kind, ""})
+}
+
+// in returns the lists of some kinds in a namespace, or in all if that is "". It reads those that it lacks side by side.
+func (l *Lists) in(ctx context.Context, namespace string, kinds ...schema.GroupVersionKind) []*list {
+	lists := make([]*list, len(kinds))
+	for i, kind := range kinds {
+		lists[i] = l.begin(ctx, listKey{kind, namespace})
+	}
+	for _, list := range lists {
+		<-list.read // The reading ends with the context of the pass that began it.
+	}
+	return lists
+}
+
+// everywhere is in for all namespaces. A kind for which that is forbidden is listed in one.
+func (l *Lists) everywhere(ctx context.Context, namespace string, kinds ...schema.GroupVersionKind) []*list {
+	lists := l.in(ctx, "", kinds...)
+	for i, list := range lists {
+		if apierrors.IsForbidden(list.err) {
+			lists[i] = l.in(ctx, namespace, list.kind)[0]
+		}
+	}
+	return lists
+}
+
+func (l *Lists) begin(ctx context.Context, key listKey) *list {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.clock.Now()
+	if now.Sub(l.prunedAt) > l.maxAge {
+		maps.DeleteFunc(l.lists, func(_ listKey, list *list) bool { return list.outdated(now) })
+		l.prunedAt = now
+	}
+	if known := l.lists[key]; known != nil && !known.outdated(now) {
+		return known
+	}
+
+	fresh := &list{listKey: key, read: make(chan struct{})}
+	fresh.byOwner = sync.OnceValue(fresh.indexOwners)
+	fresh.byService = sync.OnceValue(fresh.indexServices)
+	fresh.networkPolicies = sync.OnceValue(fresh.decodeNetworkPolicies)
+	l.lists[key] = fresh
+	go func() {
+		defer close(fresh.read)
+		fresh.items, fresh.err = l.fetch(ctx, key)
+		// A slow API server is asked less often. Otherwise a list would be outdated when it came, and passes would do nothing but read.
+		took := l.clock.Since(now)
+		fresh.expires = now.Add(took + min(max(l.maxAge, 20*took), 12*l.maxAge))
+	}()
+	return fresh
+}
+
+func (l *Lists) fetch(ctx context.Context, key listKey) (items []client.Object, err error) {
+	listed := kube.NewList(key.kind)
+	if err := l.reader.List(ctx, listed, client.InNamespace(key.namespace), client.UnsafeDisableDeepCopy); kube.Absent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("list %s: %w", key.kind.Kind, err)
+	}
+	err = meta.EachListItem(listed, func(item runtime.Object) error {
+		items = append(items, item.(client.Object))
+		return nil
+	})
+	slices.SortFunc(items, func(a, b client.Object) int { return compareKeys(a, client.ObjectKeyFromObject(b)) })
+	return items, err
+}
+
+func compareKeys(obj client.Object, key client.ObjectKey) int {
+	return cmp.Or(cmp.Compare(obj.GetNamespace(), key.Namespace), cmp.Compare(obj.GetName(), key.Name))
+}
+
+// outdated is also true of a list that has failed in a way that may pass.
+func (l *list) outdated(now time.Time) bool {
+	select {
+	case <-l.read:
+		return now.After(l.expires) || l.failure() != nil
+	default:
+		return false
+	}
+}
+
+// failure returns the list's error, unless that is a missing permission.
+func (l *list) failure() error {
+	if apierrors.IsForbidden(l.err) {
+		return nil
+	}
+	return l.err
+}
+
+// has reports whether there is an object of that name, in the namespace or in none.
+func (l *list) has(namespace, name string) bool {
+	_, inside := slices.BinarySearchFunc(l.items, client.ObjectKey{Namespace: namespace, Name: name}, compareKeys)
+	_, outside := slices.BinarySearchFunc(l.items, client.ObjectKey{Name: name}, compareKeys)
+	return inside || outside
+}
+
+func (l *list) indexOwners() map[types.UID][]client.Object {
+	owned := map[types.UID][]client.Object{}
+	for _, obj := range l.items {
+		for _, owner := range obj.GetOwnerReferences() {
+			owned[owner.UID] = append(owned[owner.UID], obj)
+		}
+	}
+	return owned
+}
+
+func (l *list) indexServices() map[client.ObjectKey][]client.Object {
+	naming := map[client.ObjectKey][]client.Object{}
+	for _, obj := range l.items {
+		for _, mention := range mentionsIn(obj.(*unstructured.Unstructured)) {
+			naming[mention.Service] = append(naming[mention.Service], obj)
+		}
+	}
+	return naming
+}
+
+func (l *list) decodeNetworkPolicies() []*networkingv1.NetworkPolicy {
+	policies := make([]*networkingv1.NetworkPolicy, len(l.items))
+	for i, obj := range l.items {
+		policies[i] = &networkingv1.NetworkPolicy{}
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.(*unstructured.Unstructured).Object, policies[i]) // The API server has validated it.
+	}
+	return policies
+}

@@ -1,0 +1,103 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/router"
+)
+
+// Pods describes the labels of the two copies' pods. It is zero when neither copy is left.
+func (s *Snapshot) Pods() router.Pods {
+	var pods router.Pods
+	if pods.Label, pods.Value = s.selectorLabel(); pods.Label == "" {
+		return pods
+	}
+	pods.TargetSelector = map[string]string{pods.Label: pods.Value}
+	pods.Target = maps.Clone(pods.TargetSelector)
+	if s.Primary != nil {
+		pods.Primary = s.Primary.Template().Labels
+		// With the target gone, its pods would have looked like the primary's.
+		maps.Copy(pods.Target, pods.Primary)
+		pods.Target[pods.Label] = pods.Value
+	}
+	if s.Target != nil {
+		maps.Copy(pods.TargetSelector, s.Target.Selector().MatchLabels)
+		pods.Target = s.Target.Template().Labels
+	}
+	return pods
+}
+
+// ApexOnPrimary reports whether the apex selects the primary's pods by Flagger's label.
+func (s *Snapshot) ApexOnPrimary() bool {
+	return s.Apex != nil && s.Pods().NamesPrimary(s.Apex.Spec.Selector)
+}
+
+// ApexOnTarget reports whether the apex selects the target's pods. One that the user has pointed elsewhere is on neither side.
+func (s *Snapshot) ApexOnTarget() bool {
+	pods := s.Pods()
+	return s.Apex != nil && pods.Label != "" && !pods.NamesPrimary(s.Apex.Spec.Selector) && !pods.Foreign(s.Apex.Spec.Selector) && !s.ApexShared()
+}
+
+// ApexShared reports whether the apex asks for the label that a rolling hand-back gives to pods of both copies.
+func (s *Snapshot) ApexShared() bool {
+	return s.Apex != nil && s.Apex.Spec.Selector[v1alpha1.ServingLabel] != ""
+}
+
+// ApexBorrowed reports whether the apex has a selector of Flagger's or of revert's, in place of the user's.
+func (s *Snapshot) ApexBorrowed() bool { return s.ApexOnPrimary() || s.ApexShared() }
+
+// AnyApexShared is ApexShared for any front.
+func (s *Snapshot) AnyApexShared() bool {
+	return slices.ContainsFunc(s.Fronts(), (*Snapshot).ApexShared)
+}
+
+// SharedSelector selects that label alone.
+func (s *Snapshot) SharedSelector() map[string]string {
+	value := s.Spec.Target.Name
+	// A name may be longer than a label's value.
+	if len(value) > validation.LabelValueMaxLength {
+		value = fmt.Sprintf("%.20x", sha256.Sum256([]byte(value)))
+	}
+	return map[string]string{v1alpha1.ServingLabel: value}
+}
+
+// RollHasBegun reports whether the pods of the two copies stand in for each other, so that neither's size shows the load.
+func (s *Snapshot) RollHasBegun() bool {
+	return s.Plan.Status.Rolling != nil && s.Plan.Status.Rolling.Begun
+}
+
+// selectorLabel finds the label by which Flagger tells the copies apart. What Flagger made shows it for
+// certain; --selector-labels, which may not match Flagger's, decides only when nothing is left of that.
+func (s *Snapshot) selectorLabel() (key, value string) {
+	var made []map[string]string
+	if s.Primary != nil {
+		made = append(made, s.Primary.Selector().MatchLabels)
+	}
+	// The primary of a Service target is a clone, with the user's own selector.
+	if s.PrimaryService != nil && s.Spec.Target.Kind != serviceKind {
+		made = append(made, s.PrimaryService.Spec.Selector)
+	}
+	for _, selector := range made {
+		for key, value := range selector {
+			if value, renamed := strings.CutSuffix(value, flagger.PrimarySuffix); renamed && len(selector) == 1 {
+				return key, value
+			}
+		}
+	}
+	if s.Target != nil {
+		for _, key := range s.Settings.SelectorLabels {
+			if value, found := s.Target.Selector().MatchLabels[key]; found {
+				return key, value
+			}
+		}
+	}
+	return "", ""
+}

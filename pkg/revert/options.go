@@ -1,0 +1,70 @@
+package revert
+
+import (
+	"time"
+
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/lifecycle"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/mesh"
+)
+
+// Options configures a Pipeline. Start from DefaultOptions.
+type Options struct {
+	// Drain is the time between moving the traffic and removing the primary.
+	Drain time.Duration
+	// AutoscalerSettle takes the place of a shorter drain while an autoscaler is held.
+	AutoscalerSettle time.Duration
+
+	// These four must match Flagger's flags.
+	IngressAnnotationsPrefix string
+	MeshProvider             string
+	SelectorLabels           []string
+	ConfigTracking           bool
+
+	// Providers are the mesh and ingress providers, by Flagger's names for them.
+	Providers mesh.Registry
+	// Live reads past the client's cache. Leave it nil if the client has none.
+	Live client.Reader
+	// Mesh is the cluster that holds the routes, if Flagger's --kubeconfig-service-mesh names
+	// another one. MeshLive is to it what Live is to the client.
+	Mesh     client.Client
+	MeshLive client.Reader
+	// Recorder receives events. It may be nil.
+	Recorder record.EventRecorder
+	// Observer is told how long things took. It may be nil.
+	Observer Observer
+	// Clock tells the time.
+	Clock clock.PassiveClock
+	// DryRun is for a client that only pretends to write. What the steps wait for will then
+	// never happen, so a pass goes on as if it had, and stops only at a block.
+	DryRun bool
+}
+
+// Observer hears of each step and each hand-back once, when its end is stored. It must be safe for concurrent use.
+type Observer interface {
+	// StepFinished gives the time from when the step was reached, however many passes that took.
+	StepFinished(step string, took time.Duration)
+	// Finished gives the time from when the hand-back was asked for.
+	Finished(outcome v1alpha1.Outcome, took time.Duration)
+}
+
+// DefaultOptions returns the defaults of the controller's flags, and the built-in providers.
+func DefaultOptions() Options {
+	d := lifecycle.DefaultOptions()
+	return Options{
+		Drain: d.Drain, AutoscalerSettle: d.AutoscalerSettle, Providers: d.Providers, Clock: d.Clock,
+		IngressAnnotationsPrefix: d.IngressAnnotationsPrefix, MeshProvider: d.MeshProvider, SelectorLabels: d.SelectorLabels, ConfigTracking: d.ConfigTracking,
+	}
+}
+
+func (o Options) inner() lifecycle.Options {
+	return lifecycle.Options{
+		Drain: o.Drain, AutoscalerSettle: o.AutoscalerSettle, Providers: o.Providers, Clock: o.Clock,
+		IngressAnnotationsPrefix: o.IngressAnnotationsPrefix, MeshProvider: o.MeshProvider, SelectorLabels: o.SelectorLabels, ConfigTracking: o.ConfigTracking,
+		Live: o.Live, Mesh: o.Mesh, MeshLive: o.MeshLive, Recorder: o.Recorder, Observer: o.Observer, DryRun: o.DryRun,
+	}
+}

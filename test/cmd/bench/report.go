@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+func (r *result) print() {
+	fmt.Printf("\nTrial %s\n", r.name)
+	row := func(title, format string, args ...any) {
+		fmt.Printf("  %-28s %s\n", title, fmt.Sprintf(format, args...))
+	}
+	if r.rolling {
+		for _, roll := range r.rolls {
+			fmt.Printf("  %s\n", roll)
+		}
+		return
+	}
+	if r.oneByOne {
+		slices.Sort(r.overheads)
+		row("Beyond the floor and drain", "median %d ms, at most %d ms", r.overheads[len(r.overheads)/2].Milliseconds(), slices.Max(r.overheads).Milliseconds())
+		row("Calls of the last", "%d: %s", r.calls.total, r.calls)
+		return
+	}
+	perApp := slices.Sorted(maps.Values(r.calls.byApp))
+	row("Until all are gone", "%.1f s", r.took.Seconds())
+	row("Floor", "%.1f s; 1.5 x floor + drain is %.1f s", r.floor.Seconds(), (r.floor*3/2 + drain).Seconds())
+	row("Calls for each Canary", "mean %.2f, median %d, at most %d", float64(r.calls.total)/float64(r.canaries), perApp[len(perApp)/2], slices.Max(perApp))
+	row("All calls", "%s", r.calls)
+	if r.idle {
+		row("Calls in an idle minute", "%s", r.atRest)
+		row("Calls after a restart", "%s", r.restart)
+	}
+	row("CPU", "%s", r.cpu)
+	row("Peak memory", "%d MiB", r.peakMiB)
+}
+
+// draw returns a bar chart, as SVG, of each fleet's time and floor.
+func draw(results []*result) []byte {
+	const (
+		width, left, right, top, step = 760, 250, 70, 44, 28
+		grey, blue, orange            = "#9aa4b2", "#2563eb", "#ea580c"
+	)
+	type bar struct {
+		label, colour string
+		length        time.Duration
+	}
+	var bars []bar
+	var longest time.Duration
+	for _, r := range results {
+		switch fleet := fmt.Sprintf("%d Canaries: ", r.canaries); {
+		case r.oneByOne || r.ballast || r.rolling:
+			continue
+		case r.flagger:
+			bars = append(bars, bar{fleet + "revertOnDeletion", orange, r.took})
+		default:
+			bars = append(bars, bar{fleet + "starting the pods", grey, r.floor}, bar{fleet + "revert", blue, r.took})
+		}
+		longest = max(longest, r.took, r.floor)
+	}
+
+	var svg bytes.Buffer
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="14">`+"\n", width, top+step*len(bars)+12)
+	fmt.Fprintln(&svg, `<rect width="100%" height="100%" fill="white"/>`)
+	fmt.Fprintln(&svg, `<text x="12" y="26" font-weight="bold">Time until all Canaries are gone, when deleted at once</text>`)
+	for i, bar := range bars {
+		y, length := top+i*step, (width-left-right)*bar.length.Seconds()/longest.Seconds()
+		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+15, bar.label)
+		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.1f" height="20" fill="%s"/>`+"\n", left, y, length, bar.colour)
+		fmt.Fprintf(&svg, `<text x="%.1f" y="%d">%.1f s</text>`+"\n", left+length+6, y+15, bar.length.Seconds())
+	}
+	fmt.Fprintln(&svg, "</svg>")
+	return svg.Bytes()
+}

@@ -1,0 +1,43 @@
+// Command cluster-tools installs the local cluster's programs. With the argument kind it installs
+// the kind cluster's, and with helm or released it installs only Helm or the last release's source, and prints its path.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/canary-revert/revert/test/internal/localcluster"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := install(ctx, strings.Join(os.Args[1:], " "))
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func install(ctx context.Context, what string) error {
+	switch what {
+	case "":
+		return localcluster.Install(ctx, os.Stderr)
+	case "kind":
+		return localcluster.InstallKind(ctx, os.Stderr)
+	case "helm":
+		path, err := localcluster.InstallHelm(ctx, os.Stderr)
+		fmt.Println(path)
+		return err
+	case "released":
+		path, err := localcluster.InstallReleased(ctx, os.Stderr)
+		fmt.Println(path)
+		return err
+	default:
+		return fmt.Errorf("cannot install %q: the choices are kind, helm and released", what)
+	}
+}
