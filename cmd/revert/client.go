@@ -18,7 +18,7 @@ import (
 	"github.com/canary-revert/revert/internal/cli"
 )
 
-// clientCommand is what plan, run, status and unguard share: kubectl's flags, and a way to name Canaries.
+// clientCommand is what the commands that people run share: kubectl's flags, and a way to name Canaries.
 type clientCommand struct {
 	selection *cli.Selection
 	// explicit is for a command that writes, and so never means all Canaries by default.

@@ -16,6 +16,7 @@ import (
 	"github.com/canary-revert/revert/internal/cli"
 	"github.com/canary-revert/revert/internal/crd"
 	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -30,15 +31,26 @@ func newPlanCommand() *cobra.Command {
   revert plan canary/web -n shop --diff
 
   # The Services and routes that Git must hold once Flagger is gone
-  revert plan -n shop --export > routing.yaml`,
+  revert plan -n shop --export --only-new > routing.yaml
+
+  # What the next apply would do afterwards
+  helm template web ./chart --set canary.enabled=false | revert plan web -n shop -f -`,
 	}
 	command.Flags().BoolVar(&options.Diff, "diff", false, "Show each change")
 	command.Flags().BoolVar(&options.Export, "export", false, "Print the Services and routes that are kept, as manifests")
+	command.Flags().BoolVar(&options.OnlyNew, "only-new", false, "With --export, print only what no manifest holds yet")
+	command.Flags().StringSliceVarP(&options.Filenames, "filename", "f", nil, "The manifests that will be applied afterwards: a file, a folder or -")
 	command.Flags().BoolVar(&options.Strict, "strict", false, "Exit with 3 on a warning too")
 	command.MarkFlagsMutuallyExclusive("diff", "export")
 	validate := bindRequest(command, &options.Request)
 	return (&clientCommand{
-		selection: &options.Selection, validate: validate,
+		selection: &options.Selection,
+		validate: func() error {
+			if options.OnlyNew && !options.Export {
+				return errors.New("--only-new needs --export")
+			}
+			return validate()
+		},
 		run: func(ctx context.Context, s *cli.Session) error { return s.Plan(ctx, options) },
 	}).attach(command)
 }
@@ -95,6 +107,29 @@ func newStatusCommand() *cobra.Command {
 	return (&clientCommand{
 		selection: &options.Selection, validate: func() error { return validateTimeout(options.Timeout) },
 		run: func(ctx context.Context, s *cli.Session) error { return s.Status(ctx, options) },
+	}).attach(command)
+}
+
+func newResumeCommand() *cobra.Command {
+	var options cli.ResumeOptions
+	command := &cobra.Command{
+		Use:   "resume (NAME... | -l SELECTOR | --all)",
+		Short: "Call off the hand-back of a kept Canary, and follow until Flagger has the application again",
+		Example: `  # After revert run --keep-canary
+  revert resume web -n shop
+
+  # Even though the target has been released to since
+  revert resume web -n shop --accept=PrimaryOutdated`,
+	}
+	accept := command.Flags().StringSlice("accept", nil, "Reasons that should not block, such as PrimaryOutdated")
+	command.Flags().DurationVar(&options.Timeout, "timeout", 0, "Stop following after this long, and exit with 4; 0 is never")
+	return (&clientCommand{
+		selection: &options.Selection, explicit: true,
+		validate: func() (err error) {
+			options.Accept, err = parseAccept(*accept)
+			return cmp.Or(err, validateTimeout(options.Timeout))
+		},
+		run: func(ctx context.Context, s *cli.Session) error { return s.Resume(ctx, options) },
 	}).attach(command)
 }
 
@@ -175,8 +210,8 @@ func bindRequest(command *cobra.Command, request *policy.Request) (validate func
 	_ = command.RegisterFlagCompletionFunc("strategy", cobra.FixedCompletions(strategies, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	_ = command.RegisterFlagCompletionFunc("revision", cobra.FixedCompletions(revisions, cobra.ShellCompDirectiveNoFileComp))  // The flag exists.
 	return func() (err error) {
-		if request.Accept, err = policy.ParseReasons(strings.Join(*accept, ",")); err != nil {
-			return fmt.Errorf("--accept is %q, but %w", strings.Join(*accept, ","), err)
+		if request.Accept, err = parseAccept(*accept); err != nil {
+			return err
 		}
 		if request.Revision != "" && !slices.Contains(revisions, string(request.Revision)) {
 			return fmt.Errorf("--revision is %q, but takes auto, promoted or latest", request.Revision)
@@ -191,6 +226,14 @@ func bindRequest(command *cobra.Command, request *policy.Request) (validate func
 		}
 		return nil
 	}
+}
+
+func parseAccept(values []string) ([]v1alpha1.Reason, error) {
+	reasons, err := policy.ParseReasons(strings.Join(values, ","))
+	if err != nil {
+		return nil, fmt.Errorf("--accept is %q, but %w", strings.Join(values, ","), err)
+	}
+	return reasons, nil
 }
 
 func validateTimeout(timeout time.Duration) error {

@@ -65,7 +65,7 @@ func newRootCommand(invokedAs string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newUnguardCommand(), newControllerCommand(), newCRDCommand(), newVersionCommand())
+	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newResumeCommand(), newUnguardCommand(), newControllerCommand(), newCRDCommand(), newVersionCommand())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "  revert ", "  "+program+" ")
 	}

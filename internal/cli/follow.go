@@ -72,21 +72,26 @@ func (f *follower) followAll(ctx context.Context, subjects []subject) ([]subject
 // follow returns once the hand-back has ended, or is blocked.
 func (t *trail) follow(ctx context.Context) error {
 	before := t.subject
+	if err := t.untilEnded(ctx, subject.active); err != nil || t.plan != nil {
+		return err
+	}
+	return t.collectReceipt(ctx, before)
+}
+
+// untilEnded shows the progress for as long as the subject is under way, and not blocked.
+func (t *trail) untilEnded(ctx context.Context, underWay func(subject) bool) error {
 	unblocked := time.Now()
-	err := t.until(ctx, func() bool {
+	return t.until(ctx, func() bool {
 		status := t.status()
 		if status.Phase != v1alpha1.PhaseBlocked {
 			unblocked = time.Now()
 		}
-		if t.active() {
+		// A call-off begins at the plan's last word, which is Done.
+		if underWay(t.subject) && status.Phase != v1alpha1.PhaseDone {
 			t.progress.update(status)
 		}
-		return !t.active() || !t.patient && time.Since(unblocked) > blockPatience && time.Since(t.pinged) > blockPatience
+		return !underWay(t.subject) || !t.patient && time.Since(unblocked) > blockPatience && time.Since(t.pinged) > blockPatience
 	})
-	if err != nil || t.plan != nil {
-		return err
-	}
-	return t.collectReceipt(ctx, before)
 }
 
 // until polls the subject until it is as wanted, and makes the passes itself if nobody else does.

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/canary-revert/revert/internal/nextapply"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/preview"
 )
@@ -16,13 +17,23 @@ import (
 // PlanOptions are the flags of revert plan.
 type PlanOptions struct {
 	Selection
-	Request              policy.Request
-	Diff, Export, Strict bool
+	Request                       policy.Request
+	Diff, Export, OnlyNew, Strict bool
+	// Filenames hold the manifests that will be applied afterwards.
+	Filenames []string
 }
 
 // Plan shows what a hand-back would do, and changes nothing.
-func (s *Session) Plan(ctx context.Context, options PlanOptions) error {
-	subjects, err := s.selectSubjects(ctx, options.Selection, false)
+func (s *Session) Plan(ctx context.Context, options PlanOptions) (err error) {
+	if len(options.Filenames) > 0 {
+		if s.toApply, err = nextapply.Read(options.Filenames); err != nil {
+			return err
+		}
+	}
+	subjects, err := s.selectSubjects(ctx, options.Selection, options.Export && len(options.Names) > 0)
+	if err == nil && options.Export {
+		subjects, err = s.withHandedBack(ctx, options.Selection, subjects)
+	}
 	if err != nil {
 		return err
 	}
@@ -33,7 +44,7 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) error {
 
 	switch {
 	case options.Export:
-		err = s.export(forecasts)
+		err = s.export(ctx, subjects, forecasts, options.OnlyNew)
 	case s.Output != "":
 		for _, forecast := range forecasts {
 			if !options.Diff {
@@ -82,7 +93,7 @@ func (s *Session) foresee(ctx context.Context, subjects []subject, request polic
 
 func (s *Session) previewer() *preview.Previewer {
 	previewer := preview.New(s.client, s.Lifecycle)
-	previewer.CRDOutdated = s.crdOutdated
+	previewer.CRDOutdated, previewer.ToApply = s.crdOutdated, s.toApply
 	return previewer
 }
 
@@ -120,6 +131,7 @@ func printForecasts(out terminal, forecasts []*preview.Forecast, withNamespace b
 	}
 	out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "PROVIDER", "PODS", "VERDICT", "WHY"}, rows))
 	printStrategies(out, forecasts, withNamespace)
+	printNextApplies(out, forecasts, withNamespace)
 
 	if verdicts := tally(forecasts); len(forecasts) > 1 {
 		out.line()
@@ -151,6 +163,19 @@ func printStrategies(out terminal, forecasts []*preview.Forecast, withNamespace 
 	}
 }
 
+func printNextApplies(out terminal, forecasts []*preview.Forecast, withNamespace bool) {
+	var rows [][]span
+	for _, forecast := range forecasts {
+		for _, effect := range forecast.NextApply {
+			rows = append(rows, []span{{text: forecast.Namespace}, {text: forecast.Name}, {text: effect.Message}})
+		}
+	}
+	if len(rows) > 0 {
+		out.line()
+		out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "AT THE NEXT APPLY"}, rows))
+	}
+}
+
 // namespaced drops a table's first column unless it is wanted.
 func namespaced(wanted bool, header []string, rows [][]span) ([]string, [][]span) {
 	if wanted {
@@ -175,22 +200,4 @@ func (s *Session) printDiffs(forecasts []*preview.Forecast) {
 			s.out.line(text("%s/%s: the rest follows once it is unblocked", forecast.Namespace, forecast.Name).in(red))
 		}
 	}
-}
-
-// export writes manifests that kubectl apply takes.
-func (s *Session) export(forecasts []*preview.Forecast) error {
-	for _, forecast := range forecasts {
-		if forecast.Verdict == preview.Blocked && forecast.Manifests == nil {
-			s.note("%s/%s is left out, since it is blocked: %s", forecast.Namespace, forecast.Name, forecast.Findings[0].Message)
-		}
-		for _, manifest := range forecast.Manifests {
-			if s.Output != "json" {
-				s.out.line(text("---"))
-			}
-			if err := Print(s.Out, cmp.Or(s.Output, "yaml"), manifest); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

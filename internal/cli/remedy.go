@@ -4,17 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/checks"
 	"github.com/canary-revert/revert/internal/crd"
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/snapshot"
@@ -41,7 +41,7 @@ func (s *Session) remedies(ctx context.Context, found subject, status Status) (_
 	case status.Reason == v1alpha1.ReasonCanaryMissing:
 		a.kubectl("If no Canary of this name is coming", "delete", "revertplan", found.key.Name)
 	case status.Phase == PhasePending && time.Since(status.Since) > pingPatience:
-		a.command("Start the controller, or do its work from here", strings.Fields(s.Program+" run "+found.key.Name))
+		a.revert("Start the controller, or do its work from here", "run", found.key.Name)
 		if a.keepsCanary() {
 			a.remedies[0].Command += " --keep-canary"
 		}
@@ -107,7 +107,11 @@ func (a *advice) unblock(ctx context.Context, reason v1alpha1.Reason) (err error
 			return nil
 		}
 	case v1alpha1.ReasonTargetMissing, v1alpha1.ReasonTargetClaimed:
-		a.kubectl("Remove this Canary", "delete", "canary", a.key.Name)
+		if a.canary != nil {
+			a.removeCanary()
+		}
+	case v1alpha1.ReasonPrimaryOutdated:
+		a.revert("Return the traffic to the older revision, and have Flagger analyse the newer one", "resume", a.key.Name, "--accept="+string(reason))
 	case v1alpha1.ReasonStepFailed, v1alpha1.ReasonRetrying:
 		a.kubectl("See what was refused, and allow it", "events", "--for=revertplan/"+a.key.Name)
 	default:
@@ -119,11 +123,20 @@ func (a *advice) unblock(ctx context.Context, reason v1alpha1.Reason) (err error
 	case a.keepsCanary() && !policy.Of(a.canary).HandsBackAlive(a.plan):
 		a.annotate("Or leave the application with the target", v1alpha1.HandBackAnnotation+"=true")
 	case a.keepsCanary():
-		a.annotate("Or call the hand-back off", v1alpha1.HandBackAnnotation+"-")
+		a.revert("Or call the hand-back off", "resume", a.key.Name)
 	case app.Primary != nil && !policy.For(a.canary, a.plan, nil, 0).Preserves():
 		a.annotate("Or let the Canary go, and leave the primary serving without an owner", v1alpha1.PreserveAnnotation+"=true")
 	}
 	return err
+}
+
+func (a *advice) removeCanary() {
+	if kustomization, fluxes := gitops.KustomizationOf(a.canary); fluxes {
+		a.commandIn(kustomization.Namespace, "Remove this Canary from Git, at the path that this shows",
+			[]string{"kubectl", "get", "kustomization.kustomize.toolkit.fluxcd.io/" + kustomization.Name, "-o", "yaml"})
+		return
+	}
+	a.kubectl("Remove this Canary", "delete", "canary", a.key.Name)
 }
 
 func (a *advice) raiseMaximum() {
@@ -134,7 +147,7 @@ func (a *advice) raiseMaximum() {
 			maximum, _ := a.app.PrimaryScaler.Maximum()
 			pods = max(pods, maximum)
 		}
-		a.kubectl("Let the target run as many pods as the primary", "patch", resourceOf(scaler.Object()), "--type=merge", "--patch="+checks.MaximumPatch(scaler, pods))
+		a.patch("Let the target run as many pods as the primary", scaler.Object(), checks.MaximumPatch(scaler, pods))
 	}
 }
 
@@ -145,7 +158,7 @@ func (a *advice) answerCheck(ctx context.Context, reason v1alpha1.Reason) error 
 		switch resource, namespace := resourceOf(finding.Object), finding.Object.GetNamespace(); {
 		case finding.Reason != reason:
 		case finding.Patch != "":
-			a.commandIn(namespace, "Make this change, in Git if the object comes from there", []string{"kubectl", "patch", resource, "--type=merge", "--patch=" + finding.Patch})
+			a.patch("Make this change, in Git if the object comes from there", finding.Object, finding.Patch)
 		default:
 			a.commandIn(namespace, "See what the cause above is about, and make the change that it names", []string{"kubectl", "get", resource, "-o", "yaml"})
 		}
@@ -170,16 +183,20 @@ func (a *advice) accepting(reason v1alpha1.Reason) string {
 func (a *advice) startTarget(ctx context.Context) error {
 	target := a.app.TargetObject()
 	if deployment, is := target.(*appsv1.Deployment); is && deployment.Spec.Paused {
-		a.kubectl("Resume the target's rollout", "rollout", "resume", resourceOf(target))
+		a.patch("Resume the target's rollout", target, `{"spec":{"paused":false}}`)
 	}
 	if a.canary != nil {
 		forecast, err := a.previewer().Foresee(ctx, a.canary, policy.Request{KeepCanary: a.keepsCanary()})
 		if err != nil {
 			return err
 		}
-		for quota, hard := range forecast.QuotasNeeded {
+		for name, hard := range forecast.QuotasNeeded {
+			quota := &corev1.ResourceQuota{}
+			if err := a.client.Get(ctx, client.ObjectKey{Namespace: a.key.Namespace, Name: name}, quota); err != nil {
+				return fmt.Errorf("get ResourceQuota/%s: %w", name, err)
+			}
 			patch, _ := json.Marshal(hard) // API types always encode.
-			a.kubectl("Make room for both copies", "patch", "resourcequota/"+quota, "--type=merge", fmt.Sprintf(`--patch={"spec":{"hard":%s}}`, patch))
+			a.patch("Make room for both copies", quota, fmt.Sprintf(`{"spec":{"hard":%s}}`, patch))
 		}
 	}
 	if len(a.remedies) > 0 || target == nil {
@@ -205,49 +222,4 @@ func (a *advice) offerFewerPods() {
 
 func (a *advice) describePods(selector map[string]string) {
 	a.kubectl("See why its pods are not ready", "describe", "pods", "--selector="+labels.Set(selector).String())
-}
-
-func (a *advice) annotate(effect string, annotations ...string) {
-	holder := "canary"
-	if a.canary == nil {
-		holder = "revertplan"
-	}
-	a.kubectl(effect, append([]string{"annotate", "--overwrite", holder, a.key.Name}, annotations...)...)
-}
-
-func (a *advice) kubectl(effect string, args ...string) {
-	a.command(effect, append([]string{"kubectl"}, args...))
-}
-
-func (a *advice) command(effect string, words []string) { a.commandIn(a.key.Namespace, effect, words) }
-
-// commandIn adds the flags that aim a command at the same cluster, and at a namespace unless that is "".
-func (a *advice) commandIn(namespace, effect string, words []string) {
-	if namespace != "" {
-		words = append(words, "-n", namespace)
-	}
-	if path := ptr.Deref(a.Kubeconfig.KubeConfig, ""); path != "" {
-		words = append(words, "--kubeconfig="+path)
-	}
-	if name := ptr.Deref(a.Kubeconfig.Context, ""); name != "" {
-		words = append(words, "--context="+name)
-	}
-	for i, word := range words {
-		words[i] = shellWord(word)
-	}
-	a.remedies = append(a.remedies, Remedy{Command: strings.Join(words, " "), Effect: effect})
-}
-
-var needsNoQuotes = regexp.MustCompile(`^[A-Za-z0-9_./:=,-]+$`)
-
-func shellWord(word string) string {
-	if needsNoQuotes.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-// resourceOf names an object for kubectl. The group tells Knative's Service from the built-in one.
-func resourceOf(obj client.Object) string {
-	return strings.ToLower(kube.KindOf(obj).GroupKind().String()) + "/" + obj.GetName()
 }

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/preview"
@@ -45,6 +46,11 @@ func (s *Session) Run(ctx context.Context, options RunOptions) error {
 		return err
 	}
 	w := &wave{follower: &follower{Session: s, progress: s.newProgress(), works: true}, options: options, forecasts: forecasts}
+	for _, found := range subjects {
+		if found.canary != nil && !found.active() && !options.Request.KeepCanary && slices.ContainsFunc(found.canary.ManagedFields, gitops.Reconciles) {
+			s.note("warning: %s comes from Git, so Flux or Argo CD will create it again. Remove it there, or give --keep-canary.", found.key)
+		}
+	}
 	if err := w.confirm(ctx); err != nil {
 		return err
 	}
@@ -201,6 +207,7 @@ func (w *wave) report(statuses []Status, timedOut bool) error {
 		w.out.line(text("%d done, %d blocked, %d failed, %d still running, %d skipped.", phases[v1alpha1.PhaseDone],
 			phases[v1alpha1.PhaseBlocked], phases[PhaseFailed], phases[PhasePending]+phases[v1alpha1.PhaseReverting], phases[PhaseSkipped]))
 	}
+	w.printNew(w.progress.terminal, statuses)
 
 	if i := slices.IndexFunc(statuses, func(status Status) bool { return status.Phase == PhaseFailed }); i >= 0 {
 		return fmt.Errorf("%s: %s", statuses[i].key(), statuses[i].Message)

@@ -101,10 +101,7 @@ func (s *Session) selectSubjects(ctx context.Context, selection Selection, withP
 		})
 	}
 
-	scope := client.InNamespace(s.namespace)
-	if selection.AllNamespaces {
-		scope = ""
-	}
+	scope := s.scope(selection)
 	var canaries flaggerv1.CanaryList
 	if err := s.client.List(ctx, &canaries, scope); err != nil {
 		return nil, fmt.Errorf("list Canaries: %w", err)
@@ -139,6 +136,13 @@ func (s *Session) selectSubjects(ctx context.Context, selection Selection, withP
 	return subjects, nil
 }
 
+func (s *Session) scope(selection Selection) client.InNamespace {
+	if selection.AllNamespaces {
+		return ""
+	}
+	return client.InNamespace(s.namespace)
+}
+
 func (s *Session) named(ctx context.Context, key client.ObjectKey, withPlans bool) (found subject, err error) {
 	if withPlans {
 		found, err = s.read(ctx, key)
@@ -159,19 +163,28 @@ func (s *Session) named(ctx context.Context, key client.ObjectKey, withPlans boo
 
 // findReceipt tells a Canary that was handed back, as before an interruption, from a misspelt name.
 func (s *Session) findReceipt(ctx context.Context, key client.ObjectKey) (*v1alpha1.Receipt, error) {
+	gone, err := s.receipts(ctx, client.InNamespace(key.Namespace))
+	if i := slices.IndexFunc(gone, func(found subject) bool { return found.key == key }); i >= 0 {
+		return gone[i].receipt, nil
+	}
+	return nil, err
+}
+
+// receipts returns a subject for each receipt on a target.
+func (s *Session) receipts(ctx context.Context, scope client.InNamespace) (subjects []subject, err error) {
 	for _, target := range []client.Object{&appsv1.Deployment{}, &appsv1.DaemonSet{}, &corev1.Service{}} {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(kube.KindOf(target))
-		if err := s.client.List(ctx, list, client.InNamespace(key.Namespace)); err != nil && !apierrors.IsForbidden(err) {
+		if err := s.client.List(ctx, list, scope); err != nil && !apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("look for a receipt: %w", err)
 		}
 		for i := range list.Items {
-			if receipt := snapshot.ReceiptOn(&list.Items[i]); receipt != nil && receipt.Canary == key.Name {
-				return receipt, nil
+			if receipt := snapshot.ReceiptOn(&list.Items[i]); receipt != nil {
+				subjects = append(subjects, subject{key: client.ObjectKey{Namespace: list.Items[i].Namespace, Name: receipt.Canary}, receipt: receipt})
 			}
 		}
 	}
-	return nil, nil
+	return subjects, nil
 }
 
 // Names returns the Canaries in the namespace, for shell completion.

@@ -1,4 +1,4 @@
-// Package cli does the work of the commands that people run: plan, run, status and unguard.
+// Package cli does the work of the commands that people run: plan, run, status, resume and unguard.
 package cli
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/canary-revert/revert/internal/controller"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/lifecycle"
+	"github.com/canary-revert/revert/internal/nextapply"
 	"github.com/canary-revert/revert/internal/printable"
 )
 
@@ -56,6 +57,8 @@ type Session struct {
 	out       terminal
 	// crdOutdated is set if the cluster's RevertPlan CRD is older than this program.
 	crdOutdated bool
+	// toApply are the manifests that revert plan was given.
+	toApply nextapply.Manifests
 }
 
 // Connect checks that the cluster answers and has Flagger's CRD.

@@ -53,7 +53,7 @@ func (s Status) age(now time.Time) string {
 }
 
 var phaseColours = map[v1alpha1.Phase]colour{
-	v1alpha1.PhaseDone: green, v1alpha1.PhaseReverting: cyan, v1alpha1.PhaseBlocked: red, PhaseFailed: red, PhasePending: yellow, PhaseSkipped: yellow,
+	v1alpha1.PhaseDone: green, PhaseResumed: green, v1alpha1.PhaseReverting: cyan, v1alpha1.PhaseBlocked: red, PhaseFailed: red, PhasePending: yellow, PhaseSkipped: yellow,
 }
 
 func (s Status) summary(age string) []span {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
@@ -31,7 +32,8 @@ func trim(item any) (any, error) {
 	if !isObject {
 		return item, nil
 	}
-	if obj.GetManagedFields() != nil {
+	managers := obj.GetManagedFields()
+	if managers != nil && !endsWithoutClaims(obj) {
 		obj.SetManagedFields(nil)
 	}
 	switch obj := obj.(type) {
@@ -44,12 +46,25 @@ func trim(item any) (any, error) {
 		})...)
 		blankLastApplied(obj)
 	case *flaggerv1.Canary:
+		if _, fluxes := gitops.KustomizationOf(obj); fluxes {
+			obj.ManagedFields = slices.DeleteFunc(managers, func(entry metav1.ManagedFieldsEntry) bool { return !gitops.UndoneByFlux(entry) })
+		}
 		obj.Status.Conditions = nil
 		blankLastApplied(obj)
 	case *appsv1.DaemonSet, *autoscalingv2.HorizontalPodAutoscaler:
 		blankLastApplied(obj)
 	}
 	return obj, nil
+}
+
+// endsWithoutClaims reports whether a hand-back under way will edit an object's managed fields. Keeping them for that long saves a request.
+func endsWithoutClaims(obj client.Object) bool {
+	switch obj.(type) {
+	case *flaggerv1.Canary, *v1alpha1.RevertPlan:
+		return false
+	default:
+		return gitops.HasOurClaims(obj.GetManagedFields())
+	}
 }
 
 // blankLastApplied keeps the key: a patch that seemed to empty the annotations would remove it.

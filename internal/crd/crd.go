@@ -30,7 +30,9 @@ const (
 )
 
 // Schema returns the mark to write into a plan's status.
-func Schema() *v1alpha1.Schema { return &v1alpha1.Schema{Setbacks: true, Checks: true, Rolling: true} }
+func Schema() *v1alpha1.Schema {
+	return &v1alpha1.Schema{Setbacks: true, Checks: true, Rolling: true, Floors: true}
+}
 
 // Stores reports whether a status, as the API server gave it, has all of that mark.
 func Stores(status v1alpha1.RevertPlanStatus) bool {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/snapshot"
@@ -20,9 +21,6 @@ import (
 
 // maxUndone is how often another writer may replace the restored revision before restoring it counts as futile.
 const maxUndone = 2
-
-// gitOpsManagers are the field managers of Flux and Argo CD, which put back what Git says.
-var gitOpsManagers = []string{"kustomize-controller", "helm-controller", "argocd-controller", "argocd-application-controller"}
 
 // Revision is the answer to which revision survives. The zero value leaves the target as it is.
 type Revision struct {
@@ -151,7 +149,7 @@ func TimesUndone(app *snapshot.Snapshot) int32 {
 func unlessManaged(app *snapshot.Snapshot, promoted Revision, managers []metav1.ManagedFieldsEntry, timesUndone int32, fields ...string) Revision {
 	manager := LastWriter(managers, fields...)
 	if i := slices.IndexFunc(managers, func(entry metav1.ManagedFieldsEntry) bool {
-		return slices.Contains(gitOpsManagers, entry.Manager) && writes(entry, fields)
+		return gitops.Reconciles(entry) && writes(entry, fields)
 	}); i >= 0 {
 		manager = managers[i].Manager
 	} else if timesUndone < maxUndone {

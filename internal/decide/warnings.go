@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -22,6 +23,10 @@ func Warnings(app *snapshot.Snapshot, asked policy.Policy) []v1alpha1.Warning {
 		warn(v1alpha1.ReasonRevertOnDeletion,
 			"spec.revertOnDeletion is on: Flagger's finalizer starts on the same deletion, and may drop requests or ship a rejected revision. Turn it off")
 	}
+	if doomed := doomedByFlux(app); len(doomed) > 0 {
+		warn(v1alpha1.ReasonFluxRemoves, "kubectl has set %s, which Flux removes at its next apply. Put that in Git, or set it again with --field-manager=%s after removing it",
+			strings.Join(doomed, ", "), gitops.FluxSafeManager)
+	}
 	if app.ProviderDetected {
 		warn(v1alpha1.ReasonProviderDetected, "--mesh-provider is %s, but the Canary's routes are those of %s, which is used instead. Give the flag Flagger's value",
 			app.Settings.DefaultProvider, app.ProviderName)
@@ -33,6 +38,22 @@ func Warnings(app *snapshot.Snapshot, asked policy.Policy) []v1alpha1.Warning {
 		warn(v1alpha1.ReasonUnsupported, "revert cannot hand back %s: deleting the Canary will block", app.Unsupported)
 	}
 	return warnings
+}
+
+// doomedByFlux returns those of revert's annotations that Flux will take off a live Canary.
+func doomedByFlux(app *snapshot.Snapshot) (keys []string) {
+	if !app.CanaryLives() {
+		return nil
+	}
+	if _, fluxes := gitops.KustomizationOf(app.Canary); !fluxes {
+		return nil
+	}
+	for _, entry := range app.Canary.ManagedFields {
+		if gitops.UndoneByFlux(entry) {
+			keys = append(keys, gitops.AnnotationsOf(entry)...)
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return !strings.HasPrefix(key, v1alpha1.Prefix) })
 }
 
 // ShipsRejected returns the warning for revision=latest on a target whose last analysis failed, unless that has the promoted revision again.

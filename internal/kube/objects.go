@@ -43,6 +43,14 @@ func PodTemplate(obj client.Object) *corev1.PodTemplateSpec {
 	}
 }
 
+// Images lists the images of a template's containers, but for its init containers.
+func Images(template *corev1.PodTemplateSpec) (images []string) {
+	for _, container := range template.Spec.Containers {
+		images = append(images, container.Image)
+	}
+	return images
+}
+
 // Selects reports whether a Service's selector matches a pod's labels. An empty one matches none.
 func Selects(selector, pod map[string]string) bool {
 	for key, value := range selector {

@@ -2,11 +2,44 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 
+	"github.com/canary-revert/revert/internal/decide"
 	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
+
+// blameFlux says why a hand-back that nobody has called off is ending. The field managers have changed by now, so the plan's warning tells.
+func blameFlux(ctx context.Context, p *Pass) (Result, error) {
+	status, foreseen := p.status(), func(warning v1alpha1.Warning) bool { return warning.Reason == v1alpha1.ReasonFluxRemoves }
+	if slices.ContainsFunc(status.Warnings, foreseen) && !slices.ContainsFunc(p.Warnings, foreseen) {
+		status.Warnings = slices.DeleteFunc(status.Warnings, foreseen)
+		p.Record.Warn(ctx, v1alpha1.ReasonFluxRemoves,
+			"The hand-back is called off, since %s is gone. Flux removes what kubectl has set: put it in Git, or give kubectl --field-manager=%s",
+			v1alpha1.HandBackAnnotation, gitops.FluxSafeManager)
+	}
+	return Done(), nil
+}
+
+// refuseOutdatedPrimary comes before anything is changed, so the target goes on serving while it blocks.
+func refuseOutdatedPrimary(ctx context.Context, p *Pass) (_ Result, err error) {
+	if !decide.MayHaveReleased(p.App) || slices.Contains(p.Policy.Accepted, v1alpha1.ReasonPrimaryOutdated) {
+		return Done(), nil
+	}
+	var evidence snapshot.Evidence
+	if p.App.Target != nil {
+		if evidence, err = p.Reader.Evidence(ctx, p.App, p.now()); err != nil {
+			return Result{}, err
+		}
+	}
+	if block := decide.PrimaryOutdated(p.App, evidence); block != nil {
+		return blockedBy(block), nil
+	}
+	return Done(), nil
+}
 
 // idleTarget leaves the target as Flagger expects to find it. Flagger stops a target only at the end of a rollout, so it would run for good.
 func idleTarget(ctx context.Context, p *Pass) (Result, error) {

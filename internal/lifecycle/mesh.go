@@ -70,6 +70,7 @@ func createRoute(ctx context.Context, p *Pass, route *unstructured.Unstructured)
 		if err := beforeMove(ctx, p, route); err != nil {
 			return err
 		}
+		p.App.Owners().MarkForUser(route)
 		if err := kube.Create(ctx, p.Client, route); err != nil {
 			return err
 		}

@@ -54,9 +54,10 @@ var (
 	// A way out must work even where the Canary or what it owns cannot be written.
 	tryToStopFlagger = slices.Concat(optional(StepFence, fence), optional(StepTerminating, markTerminating))
 
-	leaveReceipt = slices.Concat(named(StepRelease, confirmEnd), optional(StepRelease, annotateTarget), named(StepRelease, storeReceipt))
-	finish       = slices.Concat(leaveReceipt, named(StepRelease, resumeScaler, unmarkDirect, removeGenerated), end)
-	forceFinish  = slices.Concat(leaveReceipt, optional(StepRelease, resumeScaler, unmarkDirect), named(StepRelease, removeGenerated), end)
+	markTarget   = slices.Concat(optional(StepRelease, dropRoutingClaims), named(StepRelease, confirmEnd), optional(StepRelease, annotateTarget))
+	leaveReceipt = slices.Concat(markTarget, named(StepRelease, storeReceipt))
+	finish       = slices.Concat(leaveReceipt, named(StepRelease, resumeScaler, unmarkDirect), optional(StepRelease, dropScalerClaims), named(StepRelease, removeGenerated), end)
+	forceFinish  = slices.Concat(leaveReceipt, optional(StepRelease, resumeScaler, unmarkDirect, dropScalerClaims), named(StepRelease, removeGenerated), end)
 	end          = named(StepRelease, letCanaryGo, removePlan, announceOutcome)
 )
 
@@ -86,8 +87,8 @@ var modes = map[decide.Mode]mode{
 	decide.Keep: {
 		first:    slices.Concat(begin, named(StepFence, fence), named(StepShield, shield, requireCRD)),
 		handOver: carefully,
-		last: slices.Concat(named(StepRelease, confirmEnd), optional(StepRelease, annotateTarget),
-			named(StepRelease, resumeScaler, liftPrimaryHold, markKept)),
+		last: slices.Concat(markTarget,
+			named(StepRelease, resumeScaler, liftPrimaryHold), optional(StepRelease, dropScalerClaims), named(StepRelease, markKept)),
 		checks: true, outcome: v1alpha1.OutcomeHandedBack, onTimeout: staysBlocked,
 	},
 	decide.Kept: {
@@ -101,7 +102,7 @@ var modes = map[decide.Mode]mode{
 		first: slices.Concat(named("", syncPlan), undoRoll, named(StepFence, refuseSharedTarget)),
 	},
 	decide.CallOff: {
-		first: slices.Concat(named(StepShield, refreshOriginals), undoRoll, named(StepShield, eachFront(returnApex)),
+		first: slices.Concat(named(StepShield, blameFlux, refuseOutdatedPrimary, refreshOriginals), undoRoll, named(StepShield, eachFront(returnApex)),
 			named(StepDrain, eachFront(drainTarget), settlePrimary), named(StepRelease, liftHold, idleTarget, resumeCanary)),
 	},
 

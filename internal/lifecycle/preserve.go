@@ -36,5 +36,5 @@ func orphan(ctx context.Context, p *Pass) error {
 // disownAll lets all that Flagger made outlive the Canary and the plan.
 func disownAll(ctx context.Context, p *Pass) (Result, error) {
 	owned, _ := p.Reader.Owned(ctx, p.App) // Both owners are deleted so that they orphan what cannot be read.
-	return Done(), editAllOwners(ctx, p, owned, p.App.Owners().Disown)
+	return Done(), editAllOwners(ctx, p, owned, p.App.Owners().Preserve)
 }

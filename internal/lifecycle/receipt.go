@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/routing"
 	"github.com/canary-revert/revert/internal/snapshot"
@@ -22,8 +23,7 @@ const maxReceiptWarnings = 20
 // confirmEnd checks all that the outcome was decided from. No error lets a primary go that traffic may depend on.
 func confirmEnd(ctx context.Context, p *Pass) (Result, error) {
 	app := p.App
-	targetServes := p.Outcome == v1alpha1.OutcomeHandedBack || p.Outcome == v1alpha1.OutcomeReleased
-	if targetServes && app.Primary != nil && app.Unsupported == "" {
+	if targetServes(p) && app.Primary != nil && app.Unsupported == "" {
 		if app.Unread.Routes != nil {
 			return Result{}, app.Unread.Routes
 		}
@@ -32,6 +32,10 @@ func confirmEnd(ctx context.Context, p *Pass) (Result, error) {
 		}
 	}
 	return Done(), p.Reader.Confirm(ctx, app, append(checkedByRemoval(app), app.TargetObject())...)
+}
+
+func targetServes(p *Pass) bool {
+	return p.Outcome == v1alpha1.OutcomeHandedBack || p.Outcome == v1alpha1.OutcomeReleased
 }
 
 // checkedByRemoval returns what needs no confirming. Removing the primary checks its version, and if that has changed, the next pass looks again.
@@ -51,7 +55,14 @@ func annotateTarget(ctx context.Context, p *Pass) (Result, error) {
 	receipt := receiptOf(ctx, p)
 	receipt.Kept = app.CanaryLives()
 	encoded, _ := json.Marshal(receipt) // API types always encode.
-	_, err := patchTarget(ctx, p, target, func() { kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(encoded)) })
+	if err := readManagers(ctx, p, target); err != nil {
+		return Result{}, err
+	}
+	_, err := patchTarget(ctx, p, target, func() {
+		if kube.Annotate(target, v1alpha1.ReceiptAnnotation, string(encoded)); targetServes(p) {
+			gitops.DropOurClaims(target)
+		}
+	})
 	return Done(), err
 }
 
@@ -76,6 +87,9 @@ func receiptOf(ctx context.Context, p *Pass) *v1alpha1.Receipt {
 		if restoration := status.Restoration; restoration != nil {
 			receipt.SetAside, receipt.Cloned = restoration.SetAside, restoration.Cloned
 		}
+		if targetServes(p) {
+			noteRouting(ctx, p, receipt)
+		}
 	}
 	if p.Outcome == v1alpha1.OutcomePreserved && receipt.Outcome != p.Outcome {
 		owned, _ := p.Reader.Owned(ctx, app) // What cannot be read is preserved too, but not named.
@@ -85,4 +99,15 @@ func receiptOf(ctx context.Context, p *Pass) *v1alpha1.Receipt {
 	}
 	receipt.Outcome, receipt.Warnings = p.Outcome, status.Warnings[:min(len(status.Warnings), maxReceiptWarnings)]
 	return receipt
+}
+
+// noteRouting lets the Services and routes be exported once the Canary is gone. One that cannot be read holds nothing up.
+func noteRouting(ctx context.Context, p *Pass, receipt *v1alpha1.Receipt) {
+	objects, _ := routingObjects(ctx, p)
+	for _, obj := range objects {
+		receipt.Routing = append(receipt.Routing, kube.ReferenceTo(obj))
+		if gitops.IsNew(obj) {
+			receipt.New = append(receipt.New, kube.Describe(obj))
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/crd"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/scaler"
@@ -32,10 +33,17 @@ func holdScaler(ctx context.Context, p *Pass) (Result, error) {
 // hold keeps an autoscaler at size or above, and first stores in record how to undo that.
 // Nothing insists on it: a hold that is undone costs nothing until the autoscaler shrinks the workload, which is noticed.
 func hold(ctx context.Context, p *Pass, s scaler.Scaler, record **v1alpha1.Hold, size int32) error {
-	if s.Keeps(size) {
+	planned, edit := scaler.Plan(s, *record, size), func() { scaler.Hold(s, size) }
+	needed := !s.Keeps(size)
+	// A hand-back that an earlier version has begun may go on under a CRD that cannot store a floor.
+	if crd.Stores(p.Record.Stored()) && scaler.TakesFloor(s, *record, p.App.KEDAHasFloors) {
+		planned, edit = scaler.PlanFloor(s, *record), func() { scaler.Floor(s, *record) }
+		needed = needed || *record != nil && kube.Changes(s.Object(), edit)
+	}
+	if !needed {
 		return nil
 	}
-	*record = scaler.Plan(s, *record, size)
+	*record = planned
 	if err := p.Record.StoreFirst(ctx); err != nil {
 		return err
 	}
@@ -43,7 +51,7 @@ func hold(ctx context.Context, p *Pass, s scaler.Scaler, record **v1alpha1.Hold,
 	if *record == nil {
 		return nil
 	}
-	if _, err := patch(ctx, p, s.Object(), func() { scaler.Hold(s, size) }); err != nil {
+	if _, err := patch(ctx, p, s.Object(), edit); err != nil {
 		return err
 	}
 	p.Record.Tell(ctx, v1alpha1.ReasonAutoscalerHeld, "Holding %s at %d pods", kube.Describe(s.Object()), size)
@@ -60,7 +68,7 @@ func freeze(ctx context.Context, p *Pass, s side, pods int32) error {
 	}
 	maximum, _ := s.scaler.Maximum()
 	pods = min(pods, maximum)
-	pin := func() { scaler.Pin(s.scaler, pods) }
+	pin := func() { scaler.Pin(s.scaler, *s.hold, pods) }
 	if !kube.Changes(s.scaler.Object(), pin) {
 		return nil
 	}

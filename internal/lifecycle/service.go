@@ -61,6 +61,7 @@ func rewriteApex(ctx context.Context, p *Pass, aim string, original *router.Rout
 			apex.Spec.Ports = slices.Clone(original.Ports)
 		default:
 			apex.Spec.Ports = router.MergePorts(apex.Spec.Ports, original.Ports)
+			router.RestoreTargetPorts(apex.Spec.Ports, original.Ports, p.App.Templates()...)
 		}
 		inheritBackendSettings(p.App)
 		edit()
@@ -145,8 +146,10 @@ func unpinApex(ctx context.Context, p *Pass) (Result, error) {
 	if !p.Options.DryRun && slices.ContainsFunc(primaryPods.Items, func(pod corev1.Pod) bool { return !kube.Deleting(&pod) }) {
 		return Waiting(v1alpha1.ReasonPrimaryStopping, "the Service's own selector matches the primary's pods, which have not stopped yet"), nil
 	}
-	_, err := patch(ctx, p, apex, func() { delete(apex.Spec.Selector, pods.Label) })
-	return Done(), err
+	if _, err := patch(ctx, p, apex, func() { delete(apex.Spec.Selector, pods.Label) }); err != nil {
+		return Result{}, err
+	}
+	return Done(), dropClaims(ctx, p, apex)
 }
 
 // rememberSelector comes before an apex is taken from the target. Its selector may be the only word on what the user wants.

@@ -176,15 +176,16 @@ func TestEveryEndLiftsTheHold(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := drive(t, f.Deleted, f.Autoscaler(2, 9), f.TargetNeverStarts)
-			minimum := func() int32 {
-				return *f.Get(d.Cluster, f.Name, &autoscalingv2.HorizontalPodAutoscaler{}).Spec.MinReplicas
+			spec := func() autoscalingv2.HorizontalPodAutoscalerSpec {
+				return f.Get(d.Cluster, f.Name, &autoscalingv2.HorizontalPodAutoscaler{}).Spec
 			}
+			before := spec()
 			d.runFor(3 * time.Second)
-			require.EqualValues(t, 4, minimum())
+			require.Equal(t, autoscalingv2.DisabledPolicySelect, *spec().Behavior.ScaleDown.SelectPolicy)
 			end(d)
 			d.runFor(time.Minute)
 			assert.Empty(t, d.state().plan)
-			assert.EqualValues(t, 2, minimum())
+			assert.Equal(t, before, spec())
 		})
 	}
 }

@@ -9,18 +9,11 @@ import (
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
-)
-
-// The marks by which Helm knows the objects that it installed.
-const (
-	helmName      = "meta.helm.sh/release-name"
-	helmNamespace = "meta.helm.sh/release-namespace"
-	managedBy     = "app.kubernetes.io/managed-by"
 )
 
 // Owners are a Canary and its plan.
@@ -73,15 +66,36 @@ func (o Owners) Disown(obj metav1.Object) {
 	}
 }
 
-// GiveToUser is Disown for an object that becomes the user's. It takes the Canary's Helm marks, without which
-// Helm refuses to install a chart's own Service or route over it.
-func (o Owners) GiveToUser(obj metav1.Object) {
-	if o.Own(obj) && o.Canary != nil && o.Canary.Annotations[helmName] != "" {
-		kube.Annotate(obj, helmName, o.Canary.Annotations[helmName])
-		kube.Annotate(obj, helmNamespace, o.Canary.Annotations[helmNamespace])
-		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{managedBy: "Helm"}))
+// Preserve is Disown for an object that stays without an owner.
+func (o Owners) Preserve(obj metav1.Object) {
+	if o.Own(obj) {
+		o.spare(obj)
 	}
 	o.Disown(obj)
+}
+
+// GiveToUser is Disown for an object that becomes the user's.
+func (o Owners) GiveToUser(obj metav1.Object) {
+	if o.Own(obj) {
+		o.MarkForUser(obj)
+	}
+	o.Disown(obj)
+}
+
+// MarkForUser edits an object that no manifest holds, so that it can be found, and so that the user's tools adopt it and do not prune it.
+func (o Owners) MarkForUser(obj metav1.Object) {
+	kube.Annotate(obj, v1alpha1.LeftByAnnotation, o.Plan.Name)
+	if o.spare(obj); o.Canary != nil {
+		gitops.CopyHelmMarks(obj, o.Canary)
+	}
+}
+
+func (o Owners) spare(obj metav1.Object) {
+	if o.Canary == nil {
+		gitops.SpareFromArgo(obj, nil)
+	} else {
+		gitops.SpareFromArgo(obj, o.Canary)
+	}
 }
 
 // GiveTo edits obj so that it belongs to another Canary instead.

@@ -10,6 +10,7 @@ import (
 	"github.com/canary-revert/revert/internal/ownership"
 	"github.com/canary-revert/revert/internal/snapshot"
 	f "github.com/canary-revert/revert/internal/testonly/fixture"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 var (
@@ -89,7 +90,7 @@ func TestOnlyGeneratedObjectsTakeTheHelmMarks(t *testing.T) {
 
 	generated := f.Generated(f.Name)
 	byHelm.GiveToUser(&generated)
-	assert.Equal(t, marks, generated.Annotations)
+	assert.Subset(t, generated.Annotations, marks)
 	assert.Equal(t, map[string]string{"app.kubernetes.io/managed-by": "Helm"}, generated.Labels)
 	assert.Empty(t, generated.OwnerReferences)
 
@@ -97,5 +98,6 @@ func TestOnlyGeneratedObjectsTakeTheHelmMarks(t *testing.T) {
 	byHelm.GiveToUser(&users)
 	owners(false).GiveToUser(&withoutHelm)
 	assert.Equal(t, f.Meta(f.Name), users)
-	assert.Equal(t, f.Meta(f.Name), withoutHelm)
+	assert.Equal(t, map[string]string{v1alpha1.LeftByAnnotation: f.Name}, withoutHelm.Annotations)
+	assert.Empty(t, withoutHelm.Labels)
 }

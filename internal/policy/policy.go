@@ -172,7 +172,7 @@ func (p *Policy) set(key, value string) (problem string) {
 var acceptable = []v1alpha1.Reason{
 	v1alpha1.ReasonPolicyShutsOutTarget, v1alpha1.ReasonAutoscalerMaximumLower, v1alpha1.ReasonAutoscalerMissing, v1alpha1.ReasonMetricEnds,
 	v1alpha1.ReasonBackendPolicyMissing, v1alpha1.ReasonServiceLeadsElsewhere, v1alpha1.ReasonServiceSelectsPrimary, v1alpha1.ReasonRouteNamesPrimary,
-	v1alpha1.ReasonFormerPrimaryServes, v1alpha1.ReasonCopiesConflict, v1alpha1.ReasonFlaggerRunning,
+	v1alpha1.ReasonFormerPrimaryServes, v1alpha1.ReasonCopiesConflict, v1alpha1.ReasonFlaggerRunning, v1alpha1.ReasonPrimaryOutdated,
 }
 
 // ParseReasons reads a value of the accept annotation.

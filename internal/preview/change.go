@@ -96,22 +96,6 @@ func withoutBookkeeping(obj *unstructured.Unstructured) *unstructured.Unstructur
 	return obj
 }
 
-// manifest returns obj as one would keep it in Git: without what the cluster assigns.
-func manifest(obj client.Object) *unstructured.Unstructured {
-	service, isService := obj.DeepCopyObject().(*corev1.Service)
-	if isService {
-		if spec := &service.Spec; spec.ClusterIP != corev1.ClusterIPNone {
-			spec.ClusterIP = ""
-		}
-		service.Spec.ClusterIPs, service.Spec.IPFamilies, service.Spec.HealthCheckNodePort = nil, nil, 0
-		obj = service
-	}
-	clean := withoutBookkeeping(generic(obj))
-	clean.SetOwnerReferences(nil)
-	unstructured.RemoveNestedField(clean.Object, "metadata", "annotations", v1alpha1.ReceiptAnnotation)
-	return clean
-}
-
 func generic(obj client.Object) *unstructured.Unstructured {
 	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj.DeepCopyObject()) // API types always convert.
 	converted := &unstructured.Unstructured{Object: fields}

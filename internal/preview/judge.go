@@ -13,7 +13,6 @@ import (
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/printable"
-	"github.com/canary-revert/revert/internal/routing"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/workload"
 )
@@ -37,7 +36,9 @@ func (r *rehearsal) judge(ctx context.Context, plan *v1alpha1.RevertPlan, reques
 	r.relayChecks()
 	r.relayController(request)
 	if status.Phase != v1alpha1.PhaseBlocked {
-		r.noteManifests()
+		if err := r.foreseeAfterwards(ctx, status.Receipt, request); err != nil {
+			return err
+		}
 	}
 
 	if status.Receipt != nil && status.Receipt.Outcome != v1alpha1.OutcomeHandedBack || r.Pods == nil || r.before.Plan.Status.Receipt != nil {
@@ -97,17 +98,6 @@ func (r *rehearsal) relayController(request policy.Request) {
 		if plan.Status.Phase == v1alpha1.PhaseGuarded && !known(warning.Reason) {
 			r.find(Warn, warning.Reason, "%s", warning.Message)
 		}
-	}
-}
-
-func (r *rehearsal) noteManifests() {
-	// A provider may add a route.
-	staying := routing.Staying(r.after)
-	for _, route := range r.box.createdRoutes() {
-		staying = append(staying, route)
-	}
-	for _, obj := range staying {
-		r.Manifests = append(r.Manifests, manifest(obj))
 	}
 }
 

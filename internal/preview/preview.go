@@ -12,7 +12,6 @@ import (
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +20,7 @@ import (
 	"github.com/canary-revert/revert/internal/flagger"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/lifecycle"
+	"github.com/canary-revert/revert/internal/nextapply"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -38,8 +38,9 @@ const (
 
 // Reasons that only a preview gives.
 const (
-	ReasonQuota    v1alpha1.Reason = "QuotaTooSmall"
-	ReasonOptedOut v1alpha1.Reason = "OptedOut"
+	ReasonQuota     v1alpha1.Reason = "QuotaTooSmall"
+	ReasonOptedOut  v1alpha1.Reason = "OptedOut"
+	ReasonNextApply v1alpha1.Reason = "NextApply"
 )
 
 // Finding is one thing to know beforehand.
@@ -76,7 +77,9 @@ type Forecast struct {
 	// QuotasNeeded holds, by name, the limits to which each quota must be raised.
 	QuotasNeeded map[string]corev1.ResourceList `json:"quotasNeeded,omitempty"`
 	// Manifests holds the Service and the routes as they would be left. It is empty for a block in the steps.
-	Manifests []*unstructured.Unstructured `json:"-"`
+	Manifests []Manifest `json:"-"`
+	// NextApply is what the user's next apply would then do.
+	NextApply []nextapply.Effect `json:"nextApply,omitempty"`
 
 	demands []demand
 	// inCrowd is the strategy that takes over if the rest of a wave uses up the room. It is nil if none can.
@@ -93,6 +96,8 @@ func (f *Forecast) find(verdict Verdict, reason v1alpha1.Reason, format string, 
 type Previewer struct {
 	// CRDOutdated has the sandbox drop from a plan what the cluster would.
 	CRDOutdated bool
+	// ToApply are the manifests that will be applied afterwards, or nil if they are not known.
+	ToApply nextapply.Manifests
 
 	live    client.Reader
 	options lifecycle.Options

@@ -171,15 +171,6 @@ func (s *sandbox) changes() ([]Change, error) {
 	return changes, nil
 }
 
-func (s *sandbox) createdRoutes() (routes []*unstructured.Unstructured) {
-	for _, known := range s.sorted() {
-		if known.original == nil && known.current.GroupVersionKind().Group != "" {
-			routes = append(routes, known.current)
-		}
-	}
-	return routes
-}
-
 // sorted returns the objects that ever existed, except the plan.
 func (s *sandbox) sorted() []*entry {
 	entries := slices.DeleteFunc(slices.Collect(maps.Values(s.objects)), func(known *entry) bool {

@@ -26,6 +26,18 @@ func Changes(app *snapshot.Snapshot) []mesh.Change {
 	return app.Provider.Revert(app.App(), routes)
 }
 
+// Added returns the routes that the providers of all fronts ask to create.
+func Added(app *snapshot.Snapshot) (added []*unstructured.Unstructured) {
+	for _, front := range app.Fronts() {
+		for _, change := range Changes(front) {
+			if change.Action == mesh.Create {
+				added = append(added, change.Object)
+			}
+		}
+	}
+	return added
+}
+
 // RouteOf returns the route that a change is about, or nil.
 func RouteOf(app *snapshot.Snapshot, change mesh.Change) *unstructured.Unstructured {
 	if i := slices.IndexFunc(app.Routes, mesh.Ref{Kind: change.Object.GroupVersionKind(), Name: change.Object.GetName()}.Names); i >= 0 {

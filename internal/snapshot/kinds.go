@@ -76,3 +76,8 @@ func routeKinds(providers mesh.Registry) (all kinds) {
 	}
 	return all
 }
+
+// IsRouting reports whether a kind is Service, or that of one of a provider's objects.
+func IsRouting(providers mesh.Registry, kind schema.GroupVersionKind) bool {
+	return kind == services || slices.Contains(routeKinds(providers), kind)
+}

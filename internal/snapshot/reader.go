@@ -179,6 +179,7 @@ func (r Reader) readScaler(ctx context.Context, s *Snapshot) (err error) {
 	if ref := s.Spec.Autoscaler; ref != nil {
 		named = append(named, *ref)
 	}
+	s.KEDAHasFloors = scaler.KEDAHasFloors(itemsOf[client.Object](r.Lists.in(ctx, s.Plan.Namespace, autoscalers...)))
 	s.Scaler, err = scaler.Find(ctx, r.Cached, s.Plan.Namespace, s.Spec.Target, named...)
 	return tolerate(&s.Unread.Autoscalers, err)
 }

@@ -37,6 +37,8 @@ type Snapshot struct {
 	Scaler, PrimaryScaler               scaler.Scaler
 	Apex, PrimaryService, CanaryService *corev1.Service
 	Endpoints                           Endpoints
+	// KEDAHasFloors is set if a ScaledObject can be kept from shrinking without being paused.
+	KEDAHasFloors bool
 	// Copies are the primary's ConfigMaps and Secrets, without their data. Reader.Owned fills them in.
 	Copies []client.Object
 
@@ -89,6 +91,16 @@ func (s *Snapshot) TargetObject() client.Object {
 	default:
 		return nil
 	}
+}
+
+// Templates returns the pod templates of the copies that exist.
+func (s *Snapshot) Templates() (templates []*corev1.PodTemplateSpec) {
+	for _, w := range []workload.Workload{s.Target, s.Primary} {
+		if w != nil {
+			templates = append(templates, w.Template())
+		}
+	}
+	return templates
 }
 
 // TargetGone reports whether there is nothing to hand back to. A target of a kind that revert cannot read is not gone.

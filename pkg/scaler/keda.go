@@ -8,27 +8,37 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 const (
 	pausedReplicas = flagger.PausedReplicas
+	pausedScaleIn  = "autoscaling.keda.sh/paused-scale-in"
+	versionLabel   = "app.kubernetes.io/version"
 
 	defaultMaxReplicaCount = 100
 )
 
 var scaledObjectKind = schema.GroupVersionKind{Group: "keda.sh", Version: "v1alpha1", Kind: "ScaledObject"}
 
-// scaledObject is held by pausing it at the size.
+// scaledObject has the size at which it is paused as the count. That is exact, so it cannot grow either.
 type scaledObject struct{ *unstructured.Unstructured }
 
 func (s scaledObject) Object() client.Object        { return s.Unstructured }
 func (s scaledObject) Minimum(*v1alpha1.Hold) int32 { return s.count("minReplicaCount", 0) }
-func (s scaledObject) Keeps(size int32) bool        { return ptr.Deref(s.heldAt(), 0) >= size }
+
+func (s scaledObject) Keeps(size int32) bool {
+	if _, paused := s.GetAnnotations()[pausedReplicas]; paused {
+		return ptr.Deref(s.heldAt(), 0) >= size
+	}
+	return s.GetAnnotations()[pausedScaleIn] == "true"
+}
 
 func (s scaledObject) Maximum() (int32, string) {
 	return s.count("maxReplicaCount", defaultMaxReplicaCount), "spec.maxReplicaCount"
@@ -66,10 +76,26 @@ func (s scaledObject) holdAt(pods *int32) {
 	_ = unstructured.SetNestedField(s.UnstructuredContent(), strconv.Itoa(int(*pods)), path...) // The server keeps metadata well formed.
 }
 
-// A pause stops growth too.
-func (scaledObject) growth() *string    { return nil }
-func (scaledObject) stopGrowth()        {}
-func (scaledObject) allowGrowth(string) {}
+func (s scaledObject) pin(size int32, _ *int32) { s.holdAt(&size) }
+
+func (s scaledObject) setting(d direction) *string {
+	if d == up {
+		return nil
+	}
+	return new(s.GetAnnotations()[pausedScaleIn])
+}
+
+func (s scaledObject) disable(direction) { kube.Annotate(s, pausedScaleIn, "true") }
+
+func (s scaledObject) enable(d direction, setting string) {
+	switch {
+	case d == up || s.GetAnnotations()[pausedScaleIn] != "true":
+	case setting == "":
+		kube.Unannotate(s, pausedScaleIn)
+	default:
+		kube.Annotate(s, pausedScaleIn, setting)
+	}
+}
 
 func (s scaledObject) rest() { s.holdAt(new(int32(0))) }
 
@@ -78,4 +104,32 @@ func madeByKEDA(obj client.Object) bool {
 	return slices.ContainsFunc(obj.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
 		return owner.Kind == scaledObjectKind.Kind
 	})
+}
+
+// firstWithFloors is the first KEDA that knows paused-scale-in, and also lets an HPA shrink again once that is removed.
+// https://github.com/kedacore/keda/pull/7291
+var firstWithFloors = version.MustParseGeneric("2.18.2")
+
+// KEDAHasFloors reports whether any of a namespace's autoscalers shows that KEDA is new enough for a floor.
+// An older one would ignore it, and scale an idle target to zero.
+func KEDAHasFloors(autoscalers []client.Object) bool {
+	for _, obj := range autoscalers {
+		scaled, is := Wrap(obj).(scaledObject)
+		if !is {
+			continue
+		}
+		// This field came with 2.19. It stays empty if all triggers are cpu or memory.
+		if _, found, _ := unstructured.NestedFieldNoCopy(scaled.UnstructuredContent(), "status", "triggersActivity"); found {
+			return true
+		}
+		// KEDA labels its HPA with its version, unless the ScaledObject has that label itself.
+		// https://github.com/kedacore/keda/blob/v2.20.2/controllers/keda/hpa.go
+		if scaled.GetLabels()[versionLabel] == "" && slices.ContainsFunc(autoscalers, func(made client.Object) bool {
+			running, err := version.ParseGeneric(made.GetLabels()[versionLabel])
+			return metav1.IsControlledBy(made, scaled) && err == nil && running.Major() == 2 && running.AtLeast(firstWithFloors)
+		}) {
+			return true
+		}
+	}
+	return false
 }

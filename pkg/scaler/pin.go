@@ -3,7 +3,6 @@ package scaler
 import (
 	"cmp"
 
-	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -11,21 +10,18 @@ import (
 
 // PlanPin is Plan for Pin.
 func PlanPin(s Scaler, hold *v1alpha1.Hold, size int32) *v1alpha1.Hold {
-	hold = Plan(s, hold, size)
-	hold.ScaleUp = cmp.Or(hold.ScaleUp, s.growth())
+	hold = PlanFloor(s, Plan(s, hold, size))
+	hold.ScaleUp = cmp.Or(hold.ScaleUp, s.setting(up))
 	return hold
 }
 
 // Pin edits the autoscaler to leave a workload of size pods as it is. Size is at least 1.
-func Pin(s Scaler, size int32) {
-	s.holdAt(&size)
-	s.stopGrowth()
-}
+func Pin(s Scaler, hold *v1alpha1.Hold, size int32) { s.pin(size, usersValue(s, hold)) }
 
 // Unpin edits the autoscaler from a pin to a plain hold. Hold may be nil.
 func Unpin(s Scaler, hold *v1alpha1.Hold) {
-	if setting := usersGrowth(s, hold); setting != nil {
-		s.allowGrowth(*setting)
+	if setting := recordOf(s, hold).ScaleUp; setting != nil {
+		s.enable(up, *setting)
 	}
 }
 
@@ -33,11 +29,4 @@ func Unpin(s Scaler, hold *v1alpha1.Hold) {
 func Rest(s Scaler, hold *v1alpha1.Hold) {
 	Lift(s, hold)
 	s.rest()
-}
-
-func usersGrowth(s Scaler, hold *v1alpha1.Hold) *string {
-	if hold == nil || hold.Autoscaler != kube.ReferenceTo(s.Object()) {
-		return nil
-	}
-	return hold.ScaleUp
 }

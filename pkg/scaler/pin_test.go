@@ -9,11 +9,17 @@ import (
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
+func behaving(policy autoscalingv2.ScalingPolicySelect) *autoscalingv2.HorizontalPodAutoscalerBehavior {
+	behavior := defaultBehavior.DeepCopy()
+	behavior.ScaleUp.SelectPolicy, behavior.ScaleDown.SelectPolicy = new(policy), new(policy)
+	return behavior
+}
+
 func TestPinLeavesNoTrace(t *testing.T) {
 	for name, behavior := range map[string]*autoscalingv2.HorizontalPodAutoscalerBehavior{
-		"no behavior":         nil,
-		"the user's own":      {ScaleUp: &autoscalingv2.HPAScalingRules{SelectPolicy: new(autoscalingv2.MinChangePolicySelect), StabilizationWindowSeconds: new(int32(9))}},
-		"one that never grew": {ScaleUp: &autoscalingv2.HPAScalingRules{SelectPolicy: new(autoscalingv2.DisabledPolicySelect)}},
+		"no behavior":          nil,
+		"the user's own":       behaving(autoscalingv2.MinChangePolicySelect),
+		"one that never moved": behaving(autoscalingv2.DisabledPolicySelect),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := hpaWithMinimum(3)
@@ -23,13 +29,13 @@ func TestPinLeavesNoTrace(t *testing.T) {
 			var record *v1alpha1.Hold
 			for _, size := range []int32{1, 2, 4} {
 				record = PlanPin(s, record, size)
-				Pin(s, size)
-				assert.Equal(t, size, *s.Spec.MinReplicas)
-				assert.Equal(t, autoscalingv2.DisabledPolicySelect, *s.Spec.Behavior.ScaleUp.SelectPolicy)
+				Pin(s, record, size)
+				assert.Equal(t, min(size, 3), *s.Spec.MinReplicas)
+				assert.True(t, s.disabled(up) && s.disabled(down))
 			}
 			Unpin(s, record)
-			assert.Equal(t, before.Behavior, s.Spec.Behavior)
-			assert.EqualValues(t, 4, *s.Spec.MinReplicas, "it is still held")
+			assert.Equal(t, behavior != nil && hpa{&autoscalingv2.HorizontalPodAutoscaler{Spec: *before}}.disabled(up), s.disabled(up))
+			assert.True(t, s.Keeps(4), "it is still held")
 			Lift(s, record)
 			assert.Equal(t, *before, s.Spec)
 		})
@@ -39,7 +45,7 @@ func TestPinLeavesNoTrace(t *testing.T) {
 func TestRestingScaledObjectIsPausedUntilItIsHeldAndLifted(t *testing.T) {
 	s := New("ScaledObject")
 	record := PlanPin(s, nil, 3)
-	Pin(s, 3)
+	Pin(s, record, 3)
 	Rest(s, record)
 	assert.Equal(t, map[string]string{pausedReplicas: "0"}, s.Object().GetAnnotations())
 

@@ -29,16 +29,26 @@ type Scaler interface {
 	// Keeps reports whether it stays at size or above as it is.
 	Keeps(size int32) bool
 
-	// heldAt and holdAt read and write the field that a hold uses. Nil is its absence.
+	// heldAt and holdAt read and write the count that a hold uses. Nil is its absence.
 	heldAt() *int32
 	holdAt(pods *int32)
-	// growth is the setting that lets it add pods, or nil if a hold stops that too. stopGrowth and allowGrowth write it.
-	growth() *string
-	stopGrowth()
-	allowGrowth(setting string)
+	// setting is what lets it scale in a direction. It is "" if that is unset, and nil if the direction cannot be disabled.
+	setting(d direction) *string
+	// disable stops it from scaling in a direction, and enable gives that its former setting.
+	disable(d direction)
+	enable(d direction, setting string)
+	// pin edits it to leave a workload of that size as it is, given the user's count.
+	pin(size int32, users *int32)
 	// rest edits it to leave a workload without pods as it is.
 	rest()
 }
+
+type direction int
+
+const (
+	down direction = iota
+	up
+)
 
 // New returns an empty autoscaler of a kind, to read into, or nil if that kind is not supported.
 func New(kind string) Scaler {
@@ -102,7 +112,8 @@ func Find(ctx context.Context, reader client.Reader, namespace string, target v1
 // Plan returns the record to store before Hold is called, given the one stored so far, which may be nil.
 func Plan(s Scaler, hold *v1alpha1.Hold, size int32) *v1alpha1.Hold {
 	if !holds(s, hold) {
-		hold = &v1alpha1.Hold{Autoscaler: kube.ReferenceTo(s.Object()), Original: s.heldAt(), ScaleUp: usersGrowth(s, hold)}
+		hold = recordOf(s, hold)
+		hold.Original, hold.Written = s.heldAt(), nil
 	}
 	if hold = hold.DeepCopy(); !slices.Contains(hold.Written, size) {
 		hold.Written = append(hold.Written, size)
@@ -110,13 +121,24 @@ func Plan(s Scaler, hold *v1alpha1.Hold, size int32) *v1alpha1.Hold {
 	return hold
 }
 
-// Hold edits the autoscaler to keep at least size pods.
+// Hold edits the autoscaler to keep at least size pods, by a count. Floor is better where it can be had.
 func Hold(s Scaler, size int32) { s.holdAt(&size) }
 
 // Lift edits the autoscaler back to the user's value, and out of Flagger's pause. Hold may be nil.
 func Lift(s Scaler, hold *v1alpha1.Hold) {
 	s.holdAt(usersValue(s, hold))
 	Unpin(s, hold)
+	if setting := recordOf(s, hold).ScaleDown; setting != nil {
+		s.enable(down, *setting)
+	}
+}
+
+// recordOf returns a copy of hold, or an empty record if that is nil or another autoscaler's.
+func recordOf(s Scaler, hold *v1alpha1.Hold) *v1alpha1.Hold {
+	if ref := kube.ReferenceTo(s.Object()); hold == nil || hold.Autoscaler != ref {
+		return &v1alpha1.Hold{Autoscaler: ref}
+	}
+	return hold.DeepCopy()
 }
 
 // holds reports whether the held field has a value that hold wrote.

@@ -53,6 +53,23 @@ func withScaledObject(s *scenario) {
 	s.Canary.Spec.AutoscalerRef = &flaggerv1.AutoscalerReference{APIVersion: "keda.sh/v1alpha1", Kind: "ScaledObject", Name: "scale"}
 }
 
+// assertHeld and assertLifted are for an HPA that withHPA has made, or Flagger's copy of one with a minimum of 1.
+func (s *scenario) assertHeld(name string) {
+	s.t.Helper()
+	spec := get(s, s.hpa(name)).Spec
+	assert.EqualValues(s.t, 1, *spec.MinReplicas)
+	if assert.NotNil(s.t, spec.Behavior) {
+		assert.Equal(s.t, autoscalingv2.DisabledPolicySelect, *spec.Behavior.ScaleDown.SelectPolicy)
+	}
+}
+
+func (s *scenario) assertLifted(name string) {
+	s.t.Helper()
+	spec := get(s, s.hpa(name)).Spec
+	assert.EqualValues(s.t, 1, *spec.MinReplicas)
+	assert.Nil(s.t, spec.Behavior)
+}
+
 func (s *scenario) awaitPrimaryPods(pods int32) {
 	await(s, s.Primary(), "ready pods", func(primary client.Object) bool { return sample.ReadyPods(primary) == pods })
 }
@@ -64,7 +81,7 @@ func TestHPA(t *testing.T) {
 	s.deleteCanary(foreground)
 
 	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonDraining)
-	assert.EqualValues(t, 4, *get(s, before).Spec.MinReplicas)
+	s.assertHeld("scale")
 	assert.NotNil(t, get(s, s.hpa("scale-primary")))
 
 	s.endDrain(s.Canary)
@@ -79,7 +96,7 @@ func TestHPAThatTheCanaryDoesNotName(t *testing.T) {
 	s.requireClean()
 	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonAutoscalerHeld, "HorizontalPodAutoscaler/scale", "2 pods")
 	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonDraining, "settle for 8s")
-	assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+	s.assertLifted("scale")
 }
 
 func TestHPAIsTooSmall(t *testing.T) {

@@ -161,14 +161,14 @@ func TestCallingOffGrowsThePrimaryFirst(t *testing.T) {
 			assert.EqualValues(t, 4, sample.ReadyPods(get(s, s.Primary())))
 			assert.EqualValues(t, 4, *get(s, s.deployment()).Spec.Replicas, "the target outlasts the drain")
 			if scaled {
-				assert.EqualValues(t, 4, *get(s, s.hpa("scale-primary")).Spec.MinReplicas)
+				s.assertHeld("scale-primary")
 			}
 
 			s.endDrain(s.Canary)
 			s.awaitGuarded()
 			assert.False(t, get(s, s.Canary).Spec.Suspend)
 			if scaled {
-				assert.EqualValues(t, 1, *get(s, s.hpa("scale-primary")).Spec.MinReplicas)
+				s.assertLifted("scale-primary")
 			}
 			if assert.Zero(t, *get(s, s.deployment()).Spec.Replicas) {
 				s.awaitTargetPods(0)

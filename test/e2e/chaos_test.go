@@ -46,7 +46,7 @@ func (o *ordeal) requireWhole() {
 	o.t.Helper()
 	o.requireClean(mount(o.clone, "password"))
 	o.requireRouteLeadsToApex()
-	assert.EqualValues(o.t, 1, *get(o.scenario, o.hpa("scale")).Spec.MinReplicas)
+	o.assertLifted("scale")
 	assert.Equal(o.t, "blue", get(o.scenario, o.configMap(o.clone)).Data["colour"])
 	assert.Equal(o.t, "settings", get(o.scenario, o.configMap(o.clone)).Annotations["canary-revert.io/cloned-from"])
 	assert.Equal(o.t, []string{"data of ConfigMap/settings"}, o.receipt().SetAside)

@@ -112,7 +112,7 @@ func TestKilledAfterEachStep(t *testing.T) {
 			s.startController()
 			s.requireClean()
 			s.requireRouteLeadsToApex()
-			assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+			s.assertLifted("scale")
 			assert.Equal(t, []string{"image web:v2"}, s.receipt().SetAside)
 			assert.Nil(t, get(s, s.secret("password-primary")))
 		})

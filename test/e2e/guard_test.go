@@ -190,7 +190,7 @@ func TestAnotherCanaryClaimsTheTarget(t *testing.T) {
 			assert.Equal(t, primary.GetUID(), get(s, primary).GetUID())
 			assert.True(t, metav1.IsControlledBy(get(s, primary), s.Canary))
 			assert.True(t, ownedBy(get(s, s.secret("password-primary")), s.Canary))
-			assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+			s.assertLifted("scale")
 
 			s.deleteCanary(foreground)
 			s.requireClean()

@@ -6,6 +6,7 @@ import (
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/test/internal/localcluster"
@@ -40,11 +41,59 @@ func TestHelmSwitchesTheCanaryOff(t *testing.T) {
 	assert.Contains(t, refused.errOut.String(), "exists and cannot be imported")
 
 	s.revert("run", "web", "--keep-canary", "--yes").exits(0)
+	s.assertNoClaims(s.Target, s.ServiceNamed(sample.Name))
 	s.upgradeApp("canary=false").exits(0)
 	s.requireClean()
 
 	s.helm("uninstall", "app").exits(0)
 	s.awaitGone(s.ServiceNamed(sample.Name))
+}
+
+func (s *scenario) scalePrimary(pods int32) {
+	update(s, s.Primary().(*appsv1.Deployment), func(primary *appsv1.Deployment) { primary.Spec.Replicas = &pods })
+	s.awaitPrimaryPods(pods)
+	s.awaitPrimaryServes()
+}
+
+// Helm 4 applies on the server, and refuses to change a field that another manager claims.
+func TestHelmUpgradeMeetsNoConflict(t *testing.T) {
+	s := installApp(t, "always=true,replicas=2")
+	s.scalePrimary(4)
+	s.observe()
+	s.revert("run", "web", "--keep-canary", "--yes").exits(0)
+	assert.Equal(t, "http", get(s, s.ServiceNamed(sample.Name)).Spec.Ports[0].TargetPort.String())
+	s.assertNoClaims(s.Target, s.ServiceNamed(sample.Name))
+
+	s.upgradeApp("always=true,replicas=5,canary=false").exits(0)
+	s.awaitTargetPods(5)
+	s.requireClean()
+}
+
+func TestHelmAdoptsTheDestinationRule(t *testing.T) {
+	s := installApp(t, "istio=true")
+	s.observe()
+	s.revert("run", "web", "--keep-canary", "--yes").exits(0)
+	rule := get(s, s.object("{apiVersion: networking.istio.io/v1beta1, kind: DestinationRule, metadata: {name: web}}"))
+	s.upgradeApp("canary=false,rule=true").exits(0)
+	s.requireClean()
+	assert.Equal(t, rule.GetUID(), get(s, rule).GetUID())
+}
+
+func TestHelmGoesBackToFlagger(t *testing.T) {
+	s := installApp(t, "canary=true")
+	s.observe()
+	s.revert("run", "web", "--keep-canary", "--yes").exits(0)
+	s.upgradeApp("canary=false").exits(0)
+	s.requireClean()
+
+	s.observe()
+	s.command("kubectl", "annotate", "-n", s.Namespace, "service", "web", "helm.sh/resource-policy=keep").exits(0)
+	s.helm("rollback", "app", "1").exits(0)
+	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+	s.awaitGuarded()
+	s.awaitPrimaryServes()
+	assert.Empty(t, s.stopObserving().Faults)
+	assert.Equal(t, s.apexBefore.Spec.ClusterIP, get(s, s.apexBefore).Spec.ClusterIP)
 }
 
 func TestHelmUninstall(t *testing.T) {

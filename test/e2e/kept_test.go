@@ -53,7 +53,7 @@ func TestKeptTargetIsTheUsers(t *testing.T) {
 	assert.Equal(t, flaggerv1.CanaryPhaseInitialized, canary.Status.Phase)
 	assert.NotNil(t, get(s, s.Primary()))
 	assert.True(t, s.receipt().Kept)
-	assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+	s.assertLifted("scale")
 
 	// Neither a release, nor a bad value, nor losing the plan has the promoted revision restored.
 	s.must(s.Release(t.Context(), toV2))
@@ -92,7 +92,7 @@ func TestRemovingTheAnnotationGivesBack(t *testing.T) {
 			s.awaitGuarded()
 			assert.False(t, get(s, s.Canary).Spec.Suspend)
 			assert.NotContains(t, get(s, s.Target).GetAnnotations(), v1alpha1.ReceiptAnnotation)
-			assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+			s.assertLifted("scale")
 
 			s.awaitFlaggerHasTheApex()
 			s.release(flaggerv1.CanaryPhaseSucceeded, toV2)

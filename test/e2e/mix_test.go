@@ -177,7 +177,7 @@ func handBackAtRandom(t *testing.T, luck *dice) {
 		s.requireRouteLeadsToApex()
 	}
 	if s.Canary.Spec.AutoscalerRef != nil {
-		assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+		s.assertLifted("scale")
 	}
 }
 

@@ -135,9 +135,14 @@ func TestDiffIsWhatTheRunDoes(t *testing.T) {
 // resolve runs the first command that revert status offers, as a shell would.
 func (s *scenario) resolve() {
 	s.t.Helper()
+	s.command("sh", "-c", s.remedies()[0].Command).exits(0)
+}
+
+func (s *scenario) remedies() []cli.Remedy {
+	s.t.Helper()
 	status := items[cli.Status](s, 3, "status", "web")[0]
 	require.NotEmpty(s.t, status.Remedies)
-	s.command("sh", "-c", status.Remedies[0].Command).exits(0)
+	return status.Remedies
 }
 
 // awaitFailingPod waits until a pod of the target reports why it does not start. Before that, it looks merely slow.

@@ -82,14 +82,14 @@ func TestOnTimeout(t *testing.T) {
 	t.Run("preserve", func(t *testing.T) {
 		s, _ := overQuota(t, soon, annotated(v1alpha1.OnTimeoutAnnotation, "preserve"))
 		s.requirePreserved()
-		assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+		s.assertLifted("scale")
 		s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonTimedOut, "on-timeout=preserve", "ready")
 	})
 	t.Run("release", func(t *testing.T) {
 		s, _ := overQuota(t, soon, annotated(v1alpha1.OnTimeoutAnnotation, "release"))
 		s.must(s.AwaitCollected(t.Context()))
 		assert.Equal(t, v1alpha1.OutcomeReleased, s.receipt().Outcome)
-		assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+		s.assertLifted("scale")
 
 		// The primary's going makes room, and the outage ends.
 		s.annotate(s.Target, "nudge", "1")

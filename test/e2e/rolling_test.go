@@ -204,10 +204,11 @@ func TestRollsWithAnHPA(t *testing.T) {
 	s.awaitPrimaryPods(4)
 	before := get(s, s.hpa("scale"))
 	s.rollHalfway(deleteIt)
-	for name, pods := range map[string]int32{"scale": 2, "scale-primary": 3} {
+	for name, pods := range map[string]int32{"scale": 1, "scale-primary": 3} {
 		pinned := get(s, s.hpa(name)).Spec
 		assert.Equal(t, pods, *pinned.MinReplicas, name)
 		assert.Equal(t, autoscalingv2.DisabledPolicySelect, *pinned.Behavior.ScaleUp.SelectPolicy, name)
+		assert.Equal(t, autoscalingv2.DisabledPolicySelect, *pinned.Behavior.ScaleDown.SelectPolicy, name)
 	}
 
 	s.endDrain(s.Canary)

@@ -81,13 +81,23 @@ func TestStoredPlans(t *testing.T) {
 				s.storePlan(file)
 			}
 			s.loadPlan(file)
+			s.holdAsStored()
 			phase.resume(s)
 			s.startController()
 			s.requireClean()
 			assert.Equal(t, s.Others[len(s.Others)-1].(*unstructured.Unstructured).Object["spec"], s.requireRouteLeadsToApex().Object["spec"])
-			assert.EqualValues(t, 1, *get(s, s.hpa("scale")).Spec.MinReplicas)
+			s.assertLifted("scale")
 			assert.Equal(t, []string{"image web:v2"}, s.receipt().SetAside)
 			assert.Nil(t, get(s, s.secret("password-primary")))
+		})
+	}
+}
+
+// holdAsStored leaves the HPA as a release did that held it by its minimum.
+func (s *scenario) holdAsStored() {
+	if hold := get(s, s.Plan()).Status.Hold; hold != nil && hold.ScaleDown == nil {
+		update(s, s.hpa("scale"), func(hpa *autoscalingv2.HorizontalPodAutoscaler) {
+			hpa.Spec.MinReplicas, hpa.Spec.Behavior = &hold.Written[0], nil
 		})
 	}
 }

@@ -318,25 +318,29 @@ spec:
                     - name
                     type: object
                   original:
-                    description: Original is the user's value of the held field, if
-                      it had one.
+                    description: 'Original is the user''s count, if there was one:
+                      an HPA''s minReplicas, or a ScaledObject''s paused-replicas.'
                     format: int32
                     type: integer
+                  scaleDown:
+                    description: ScaleDown is set while scaling down is disabled.
+                      It is the user's behavior.scaleDown.selectPolicy or paused-scale-in,
+                      or "" if there was none.
+                    type: string
                   scaleUp:
                     description: ScaleUp is set while an HPA is kept from growing
                       too. It is the user's behavior.scaleUp.selectPolicy, or "" if
                       there was no behavior.
                     type: string
                   written:
-                    description: Written lists the values that the hold has used.
-                      Any other value in the field is the user's.
+                    description: Written lists the counts that the hold has used.
+                      Any other value in that field is the user's.
                     items:
                       format: int32
                       type: integer
                     type: array
                 required:
                 - autoscaler
-                - written
                 type: object
               message:
                 type: string
@@ -387,25 +391,29 @@ spec:
                     - name
                     type: object
                   original:
-                    description: Original is the user's value of the held field, if
-                      it had one.
+                    description: 'Original is the user''s count, if there was one:
+                      an HPA''s minReplicas, or a ScaledObject''s paused-replicas.'
                     format: int32
                     type: integer
+                  scaleDown:
+                    description: ScaleDown is set while scaling down is disabled.
+                      It is the user's behavior.scaleDown.selectPolicy or paused-scale-in,
+                      or "" if there was none.
+                    type: string
                   scaleUp:
                     description: ScaleUp is set while an HPA is kept from growing
                       too. It is the user's behavior.scaleUp.selectPolicy, or "" if
                       there was no behavior.
                     type: string
                   written:
-                    description: Written lists the values that the hold has used.
-                      Any other value in the field is the user's.
+                    description: Written lists the counts that the hold has used.
+                      Any other value in that field is the user's.
                     items:
                       format: int32
                       type: integer
                     type: array
                 required:
                 - autoscaler
-                - written
                 type: object
               primaryPeak:
                 description: PrimaryPeak is how many pods the primary asks for while
@@ -441,6 +449,10 @@ spec:
                     type: array
                   kept:
                     type: boolean
+                  new:
+                    items:
+                      type: string
+                    type: array
                   outcome:
                     description: Outcome is how a hand-back ended.
                     enum:
@@ -454,6 +466,24 @@ spec:
                       in place.
                     items:
                       type: string
+                    type: array
+                  routing:
+                    description: Routing lists the Services and routes through which
+                      the target serves. New names those of them that no manifest
+                      holds.
+                    items:
+                      description: Reference names an object in the plan's namespace.
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
                     type: array
                   setAside:
                     description: SetAside names the images, fields and configuration
@@ -561,6 +591,10 @@ spec:
                   checks:
                     description: Checks stands for otherProviders, otherPinned and
                       receipt.warnings.
+                    type: boolean
+                  floors:
+                    description: Floors stands for scaleDown in both holds, and for
+                      receipt.routing and receipt.new.
                     type: boolean
                   rolling:
                     description: Rolling stands for rolling, and for scaleUp in both

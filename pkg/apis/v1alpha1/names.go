@@ -35,6 +35,9 @@ const LeavingAnnotation = Prefix + "leaving"
 // ReceiptAnnotation is left on the target. Its value is a Receipt, as JSON.
 const ReceiptAnnotation = Prefix + "handed-back"
 
+// LeftByAnnotation is on a Service or route that Flagger or revert made, and that now belongs to the user. Its value names the Canary.
+const LeftByAnnotation = Prefix + "left-by"
+
 // PingAnnotation asks whether a controller looks after a plan. One that does removes it.
 const PingAnnotation = "ping." + Prefix + "sent"
 
@@ -96,6 +99,8 @@ const (
 	ReasonCRDOutdated Reason = "CRDOutdated"
 	// ReasonCannotRoll means that the hand-back should roll, and cannot. It blocks if the user has asked for that strategy, and otherwise warns.
 	ReasonCannotRoll Reason = "CannotRoll"
+	// ReasonPrimaryOutdated means that calling a hand-back off would return the traffic to an older revision than the target's.
+	ReasonPrimaryOutdated Reason = "PrimaryOutdated"
 	// ReasonStepFailed means that a step met an error that is unlikely to pass by itself.
 	ReasonStepFailed Reason = "StepFailed"
 )
@@ -160,6 +165,8 @@ const (
 	ReasonShipsRejected Reason = "ShipsRejected"
 	// ReasonStepSkipped means that a hand-back ended without a write that kept failing, or without a wait that did not end.
 	ReasonStepSkipped Reason = "StepSkipped"
+	// ReasonFluxRemoves means that kubectl has set an annotation on a Canary of Flux's, whose next apply removes it.
+	ReasonFluxRemoves Reason = "FluxRemoves"
 	// ReasonCanaryMissing means that a restored plan has found no Canary yet.
 	ReasonCanaryMissing Reason = "CanaryMissing"
 )

@@ -189,6 +189,8 @@ type Schema struct {
 	Checks bool `json:"checks,omitempty"`
 	// Rolling stands for rolling, and for scaleUp in both holds.
 	Rolling bool `json:"rolling,omitempty"`
+	// Floors stands for scaleDown in both holds, and for receipt.routing and receipt.new.
+	Floors bool `json:"floors,omitempty"`
 }
 
 // Warning is a problem that does not stop the hand-back.
@@ -222,10 +224,12 @@ type Fence struct {
 // Hold records how an autoscaler is stopped from shrinking its workload.
 type Hold struct {
 	Autoscaler Reference `json:"autoscaler"`
-	// Original is the user's value of the held field, if it had one.
+	// Original is the user's count, if there was one: an HPA's minReplicas, or a ScaledObject's paused-replicas.
 	Original *int32 `json:"original,omitempty"`
-	// Written lists the values that the hold has used. Any other value in the field is the user's.
-	Written []int32 `json:"written"`
+	// Written lists the counts that the hold has used. Any other value in that field is the user's.
+	Written []int32 `json:"written,omitempty"`
+	// ScaleDown is set while scaling down is disabled. It is the user's behavior.scaleDown.selectPolicy or paused-scale-in, or "" if there was none.
+	ScaleDown *string `json:"scaleDown,omitempty"`
 	// ScaleUp is set while an HPA is kept from growing too. It is the user's behavior.scaleUp.selectPolicy, or "" if there was no behavior.
 	ScaleUp *string `json:"scaleUp,omitempty"`
 }
@@ -342,6 +346,9 @@ type Receipt struct {
 	Cloned []string `json:"cloned,omitempty"`
 	// Preserved names the generated objects that were left in place.
 	Preserved []string `json:"preserved,omitempty"`
+	// Routing lists the Services and routes through which the target serves. New names those of them that no manifest holds.
+	Routing []Reference `json:"routing,omitempty"`
+	New     []string    `json:"new,omitempty"`
 	// Warnings are those that stood at the end.
 	Warnings []Warning `json:"warnings,omitempty"`
 }

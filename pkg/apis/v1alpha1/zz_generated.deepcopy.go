@@ -81,6 +81,11 @@ func (in *Hold) DeepCopyInto(out *Hold) {
 		*out = make([]int32, len(*in))
 		copy(*out, *in)
 	}
+	if in.ScaleDown != nil {
+		in, out := &in.ScaleDown, &out.ScaleDown
+		*out = new(string)
+		**out = **in
+	}
 	if in.ScaleUp != nil {
 		in, out := &in.ScaleUp, &out.ScaleUp
 		*out = new(string)
@@ -136,6 +141,16 @@ func (in *Receipt) DeepCopyInto(out *Receipt) {
 	}
 	if in.Preserved != nil {
 		in, out := &in.Preserved, &out.Preserved
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
+	if in.Routing != nil {
+		in, out := &in.Routing, &out.Routing
+		*out = make([]Reference, len(*in))
+		copy(*out, *in)
+	}
+	if in.New != nil {
+		in, out := &in.New, &out.New
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}

@@ -2,19 +2,29 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
 spec:
+  {{- with .Values.replicas }}
+  replicas: {{ . }}
+  {{- end }}
   selector: {matchLabels: {app: web}}
   template:
     metadata: {labels: {app: web}}
     spec:
-      containers: [{name: web, image: "web:v1"}]
-{{- if and .Values.service (not .Values.canary) }}
+      containers: [{name: web, image: {{ quote .Values.image }}, ports: [{name: http, containerPort: 8080}]}]
+{{- if or .Values.always (and .Values.service (not .Values.canary)) }}
 ---
 apiVersion: v1
 kind: Service
 metadata: {name: web}
 spec:
   selector: {app: web}
-  ports: [{name: http, port: 80, targetPort: 8080}]
+  ports: [{name: {{ .Values.portName }}, port: 80, targetPort: http}]
+{{- end }}
+{{- if and .Values.rule (not .Values.canary) }}
+---
+apiVersion: networking.istio.io/v1beta1
+kind: DestinationRule
+metadata: {name: web}
+spec: {host: web, trafficPolicy: {tls: {mode: ISTIO_MUTUAL}, loadBalancer: {simple: LEAST_REQUEST}}}
 {{- end }}
 {{- if .Values.canary }}
 ---
@@ -24,8 +34,19 @@ metadata:
   name: web
   annotations: {canary-revert.io/drain: {{ .Values.drain }}}
 spec:
-  provider: kubernetes
+  provider: {{ if .Values.istio }}istio{{ else }}kubernetes{{ end }}
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
-  service: {port: 80, targetPort: 8080}
-  analysis: {interval: 10s, threshold: 1, iterations: 1}
+  service:
+    port: 80
+    targetPort: 8080
+    {{- if .Values.istio }}
+    trafficPolicy: {tls: {mode: ISTIO_MUTUAL}}
+    {{- end }}
+  analysis:
+    interval: 10s
+    threshold: 1
+    iterations: 1
+    {{- if .Values.failing }}
+    webhooks: [{name: refuse, type: pre-rollout, url: "http://127.0.0.1:1/", timeout: 1s}]
+    {{- end }}
 {{- end }}

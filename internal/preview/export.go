@@ -1,0 +1,71 @@
+package preview
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/gitops"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/snapshot"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// Manifest is a Service or a route, as one would keep it in Git.
+type Manifest struct {
+	*unstructured.Unstructured
+	// New is set if no manifest is seen to hold it yet.
+	New bool
+}
+
+// Export returns the manifests of what a hand-back that has ended left in place.
+func (p *Previewer) Export(ctx context.Context, namespace string, receipt *v1alpha1.Receipt) ([]Manifest, error) {
+	objects, err := p.routingOf(ctx, p.live, namespace, receipt)
+	return manifestsOf(objects), err
+}
+
+// routingOf reads what a receipt lists. A tenant may have written that, so it cannot have a Secret printed.
+func (p *Previewer) routingOf(ctx context.Context, reader client.Reader, namespace string, receipt *v1alpha1.Receipt) (objects []client.Object, err error) {
+	for _, ref := range receipt.Routing {
+		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+		if !snapshot.IsRouting(p.options.Providers, kind) {
+			continue
+		}
+		obj, err := kube.Find(ctx, reader, namespace, ref.Name, kube.NewObject(kind))
+		if err != nil {
+			return nil, err
+		}
+		if obj != nil {
+			objects = append(objects, obj)
+		}
+	}
+	return objects, nil
+}
+
+func manifestsOf(objects []client.Object) (manifests []Manifest) {
+	for _, obj := range objects {
+		manifests = append(manifests, Manifest{forGit(obj), gitops.IsNew(obj)})
+	}
+	return manifests
+}
+
+// forGit returns obj without what the cluster assigns, and without what a hand-back notes on it.
+func forGit(obj client.Object) *unstructured.Unstructured {
+	obj = obj.DeepCopyObject().(client.Object)
+	if service, isService := obj.(*corev1.Service); isService {
+		if spec := &service.Spec; spec.ClusterIP != corev1.ClusterIPNone {
+			spec.ClusterIP = ""
+		}
+		service.Spec.ClusterIPs, service.Spec.IPFamilies, service.Spec.HealthCheckNodePort = nil, nil, 0
+	}
+	if obj.GetAnnotations()[v1alpha1.LeftByAnnotation] != "" {
+		gitops.UnspareFromArgo(obj)
+	}
+	kube.Unannotate(obj, v1alpha1.ReceiptAnnotation)
+	kube.Unannotate(obj, v1alpha1.LeftByAnnotation)
+	obj.SetOwnerReferences(nil)
+	return withoutBookkeeping(generic(obj))
+}
