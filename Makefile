@@ -9,7 +9,7 @@ IMAGE ?= ghcr.io/canary-revert/revert:$(VERSION)
 ARCH ?= $(shell go env GOARCH)
 
 .DEFAULT_GOAL := help
-.PHONY: help build image demo test test-unit test-api test-alerts test-release e2e chaos bench lint generate verify cluster-tools e2e-tools
+.PHONY: help build image demo test test-unit test-api test-alerts test-gitops test-release e2e chaos bench lint generate verify cluster-tools e2e-tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,6 +39,10 @@ test-api: ## Fail if pkg is not compatible with the last release
 test-alerts: ## Test the alert rules (needs promtool)
 	$(PROMTOOL) test rules test/alerts/alerts_test.yaml
 
+test-gitops: ## Run the manual's recipes under the real Flux, Argo CD and KEDA (half an hour to build them, once)
+	@go run ./test/cmd/cluster-tools gitops
+	go test -race -tags gitops -count=1 -parallel 12 -timeout 40m -run '^TestGitOps' ./test/e2e
+
 test-release: ## Test go install and make image, and check the release configuration (needs goreleaser)
 	go test -tags release -count=1 -timeout 30m ./test/release
 	goreleaser check
@@ -59,8 +63,8 @@ bench: cluster-tools ## Time fleets of 100 and 1,000 Canaries and hand-backs tha
 	bin/bench $(BENCH) bin/revert
 
 lint: ## Run go vet and golangci-lint on all code
-	go vet -tags kind,release ./...
-	$(GOLANGCI_LINT) run --build-tags kind,release
+	go vet -tags gitops,kind,release ./...
+	$(GOLANGCI_LINT) run --build-tags gitops,kind,release
 	cd tools/image && go vet ./... && $(GOLANGCI_LINT) run
 
 CRD := config/crd/bases/canary-revert.io_revertplans.yaml

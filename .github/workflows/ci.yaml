@@ -19,6 +19,7 @@ jobs:
         include:
           - {name: lint and tests, command: .ci/run}
           - {name: e2e on kind, command: make e2e}
+          - {name: Flux and Argo CD, command: make test-gitops}
           - {name: release, command: make test-release}
     env:
       REVERT_TEST_LOGS: /tmp/revert-logs

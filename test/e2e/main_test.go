@@ -30,6 +30,8 @@ const (
 var (
 	cluster *localcluster.Cluster
 	binary  string
+	// withGitOps is set by the build tag gitops.
+	withGitOps bool
 )
 
 func TestMain(m *testing.M) {
@@ -50,7 +52,7 @@ var withCluster = withLocalCluster
 func runSuite(m *testing.M) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	return withCluster(ctx, localcluster.Options{Progress: os.Stderr, LogDir: os.Getenv(logsEnv)}, func() error {
+	return withCluster(ctx, localcluster.Options{Progress: os.Stderr, LogDir: os.Getenv(logsEnv), GitOps: withGitOps}, func() error {
 		exit := make(chan int, 1)
 		go func() { exit <- m.Run() }()
 		select {

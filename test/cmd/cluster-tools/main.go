@@ -1,5 +1,5 @@
-// Command cluster-tools installs the local cluster's programs. With the argument kind it installs
-// the kind cluster's, and with helm or released it installs only Helm or the last release's source, and prints its path.
+// Command cluster-tools installs the local cluster's programs. With the argument kind it installs the kind cluster's,
+// and with gitops it adds Flux, Argo CD and KEDA. With helm or released it installs only Helm or the last release's source, and prints its path.
 package main
 
 import (
@@ -29,6 +29,8 @@ func install(ctx context.Context, what string) error {
 		return localcluster.Install(ctx, os.Stderr)
 	case "kind":
 		return localcluster.InstallKind(ctx, os.Stderr)
+	case "gitops":
+		return localcluster.InstallGitOps(ctx, os.Stderr)
 	case "helm":
 		path, err := localcluster.InstallHelm(ctx, os.Stderr)
 		fmt.Println(path)
@@ -38,6 +40,6 @@ func install(ctx context.Context, what string) error {
 		fmt.Println(path)
 		return err
 	default:
-		return fmt.Errorf("cannot install %q: the choices are kind, helm and released", what)
+		return fmt.Errorf("cannot install %q: the choices are kind, gitops, helm and released", what)
 	}
 }

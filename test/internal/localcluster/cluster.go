@@ -30,6 +30,8 @@ type Options struct {
 	FlaggerArgs []string
 	// AuditLog, if set, is a file in which the API server notes each request of the controller's and of Flagger's.
 	AuditLog string
+	// GitOps adds Flux's kustomize-controller, Argo CD and KEDA to a local cluster.
+	GitOps bool
 	// LogDir keeps the processes' logs after Stop. By default they go with the cluster.
 	LogDir string
 }
@@ -63,12 +65,16 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	tools, err := install(ctx, options.Progress, installer.forAnyCluster, installer.forProcesses)
+	parts := []part{installer.forAnyCluster, installer.forProcesses}
+	if options.GitOps {
+		parts = append(parts, installer.forGitOps)
+	}
+	tools, err := install(ctx, options.Progress, parts...)
 	if err != nil {
 		return nil, err
 	}
 	return start(ctx, options, tools, func(c *Cluster) []stage {
-		return []stage{
+		stages := []stage{
 			{"etcd and the API server", c.startAPIServer},
 			// The garbage collector looks for new kinds only every 30 s, so CRDs come before it.
 			{"CRDs", func(ctx context.Context) error { return c.installManifests(ctx) }},
@@ -77,6 +83,10 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 			{"simulated nodes", c.startNodes},
 			{"Flagger " + flaggerVersion, c.startFlagger},
 		}
+		if options.GitOps {
+			stages = append(stages, stage{"Flux", c.startFlux}, stage{"Argo CD", c.startArgo}, stage{"KEDA", c.startKEDA})
+		}
+		return stages
 	})
 }
 

@@ -28,12 +28,13 @@ const (
 
 // tools holds the paths of everything that a cluster runs or loads.
 type tools struct {
-	root                 string
-	kubernetesDir        string
-	etcd, kwok, flagger  string
-	kind, image, traefik string
-	helm, released       string
-	crdFiles             []string
+	root                    string
+	kubernetesDir           string
+	etcd, kwok, flagger     string
+	kind, image, traefik    string
+	helm, released          string
+	flux, argo, keda, redis string
+	crdFiles                []string
 }
 
 func (t *tools) kubernetes(name string) string { return filepath.Join(t.kubernetesDir, name) }
@@ -85,7 +86,11 @@ func (in installer) forAnyCluster(ctx context.Context, t *tools) (err error) {
 	if t.flagger, err = in.goTool(ctx, "flagger"); err != nil {
 		return err
 	}
-	for _, crd := range moduleCRDs {
+	return in.addCRDs(ctx, t, moduleCRDs)
+}
+
+func (in installer) addCRDs(ctx context.Context, t *tools, crds []moduleFile) error {
+	for _, crd := range crds {
 		dir, err := in.moduleDir(ctx, crd.module)
 		if err != nil {
 			return err
@@ -130,7 +135,10 @@ func condaForge(ctx context.Context, prefix string, packages ...string) error {
 	return err
 }
 
-func install(ctx context.Context, progress io.Writer, parts ...func(installer, context.Context, *tools) error) (*tools, error) {
+// part installs some of the tools, and notes their paths.
+type part func(installer, context.Context, *tools) error
+
+func install(ctx context.Context, progress io.Writer, parts ...part) (*tools, error) {
 	root, err := projectRoot(ctx)
 	if err != nil {
 		return nil, err
@@ -166,7 +174,7 @@ func projectRoot(ctx context.Context) (string, error) {
 }
 
 // goTool builds the one tool that the module tools/<name> pins, once for each content of that folder.
-func (in installer) goTool(ctx context.Context, name string) (string, error) {
+func (in installer) goTool(ctx context.Context, name string, flags ...string) (string, error) {
 	module := filepath.Join(in.root, "tools", name)
 	sum, err := digest(module)
 	if err != nil {
@@ -174,7 +182,7 @@ func (in installer) goTool(ctx context.Context, name string) (string, error) {
 	}
 	binary := filepath.Join(in.cache, fmt.Sprintf("%s-%x", name, sum[:6]), name)
 	return binary, in.once(binary, "building "+name, func(partial string) error {
-		return buildStatic(ctx, module, partial, "tool")
+		return buildStatic(ctx, module, partial, append(flags, "tool")...)
 	})
 }
 

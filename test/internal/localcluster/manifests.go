@@ -16,8 +16,11 @@ import (
 // ProviderCRDsEnv names a folder of providers' real CRDs, which take the place of the stand-ins.
 const ProviderCRDsEnv = "REVERT_PROVIDER_CRDS"
 
+// moduleFile is a file or a folder in a Go module.
+type moduleFile struct{ module, file string }
+
 // moduleCRDs are the real schemas that come with Go modules.
-var moduleCRDs = []struct{ module, file string }{
+var moduleCRDs = []moduleFile{
 	{"github.com/fluxcd/flagger@" + flaggerVersion, "artifacts/flagger/crd.yaml"},
 	{"sigs.k8s.io/gateway-api@v1.6.3", "config/crd/standard"},
 	{"istio.io/api@v1.32.0", "kubernetes/customresourcedefinitions.gen.yaml"},
