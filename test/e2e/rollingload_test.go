@@ -17,12 +17,20 @@ import (
 	"github.com/canary-revert/revert/test/internal/localcluster"
 )
 
+var rollingUnderLoad = make(chan struct{}, 3)
+
+// threeAtOnce leaves a node of two cores some CPU to spare. These runs send requests for several times as long as the others.
+func threeAtOnce(s *scenario) {
+	rollingUnderLoad <- struct{}{}
+	s.t.Cleanup(func() { <-rollingUnderLoad })
+}
+
 // TestLoadWithOneSparePod sends real requests through hand-backs that roll for lack of room.
 func TestLoadWithOneSparePod(t *testing.T) {
 	for _, provider := range []string{"kubernetes", "traefik"} {
 		for run := range runsOfEachCase {
 			t.Run(fmt.Sprintf("%s/%d", provider, run+1), func(t *testing.T) {
-				s := deploy(t, through(provider), behindTraefik, replicas(3))
+				s := deploy(t, threeAtOnce, through(provider), behindTraefik, replicas(3))
 				t.Cleanup(s.removeRoutes)
 				s.limit(corev1.ResourcePods, "5") // The generator takes one.
 
@@ -40,7 +48,7 @@ func TestLoadBehindABalancer(t *testing.T) {
 	for _, strategy := range []string{"side-by-side", "auto"} {
 		for run := range runsOfEachCase {
 			t.Run(fmt.Sprintf("%s/%d", strategy, run+1), func(t *testing.T) {
-				s := deploy(t, through("kubernetes"), behindNEG, annotated(v1alpha1.StrategyAnnotation, strategy))
+				s := deploy(t, threeAtOnce, through("kubernetes"), behindNEG, annotated(v1alpha1.StrategyAnnotation, strategy))
 
 				result := count(s.deleteUnderLoad(s.startLoad(s.startBalancer(), false))...)
 				t.Logf("%+v", result)
