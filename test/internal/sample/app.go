@@ -31,7 +31,7 @@ const (
 )
 
 // defaultPatience is generous, since many applications share a small machine.
-const defaultPatience = 4 * time.Minute
+const defaultPatience = 6 * time.Minute
 
 // App is the user's objects. Edit them before Deploy; afterwards they hold what the server stored at that time.
 type App struct {
