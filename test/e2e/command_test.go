@@ -82,7 +82,7 @@ func (c *command) fails(code int) string {
 
 func (c *command) awaitOutput(part string) {
 	c.s.t.Helper()
-	require.Eventually(c.s.t, func() bool { return strings.Contains(c.out.String(), part) }, 3*time.Minute, 100*time.Millisecond, "no %q in:\n%s\n%s", part, &c.out, &c.errOut)
+	require.Eventually(c.s.t, func() bool { return strings.Contains(c.out.String(), part) }, c.s.Patience, 100*time.Millisecond, "no %q in:\n%s\n%s", part, &c.out, &c.errOut)
 }
 
 // items runs a command with -o json.

@@ -279,6 +279,7 @@ func TestNoPermissionToPatchPods(t *testing.T) {
 	s.limit(corev1.ResourcePods, "3")
 
 	s.deleteCanary()
+	s.awaitMessage("rbac.patchPods") // A quota counts a new pod before it can be listed, so for a moment there may seem to be no room at all.
 	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonTargetNotReady), "rbac.patchPods")
 	s.annotate(s.Canary, v1alpha1.StrategyAnnotation, "rolling")
 	assert.Contains(t, s.awaitBlocked(v1alpha1.ReasonCannotRoll), "rbac.patchPods")
