@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/canary-revert/revert/internal/decide"
 	"github.com/canary-revert/revert/internal/flagger"
@@ -12,11 +13,20 @@ import (
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-// blameFlux says why a hand-back that nobody has called off is ending. The field managers have changed by now, so the plan's warning tells.
+func warnsOfFlux(warning v1alpha1.Warning) bool { return warning.Reason == v1alpha1.ReasonFluxRemoves }
+
+// noteFluxTakeover remembers that kubectl no longer manages what it had set. Flux takes the fields over in one write, and removes them in the next.
+func noteFluxTakeover(p *Pass) {
+	if slices.ContainsFunc(p.status().Warnings, warnsOfFlux) && !slices.ContainsFunc(p.Warnings, warnsOfFlux) {
+		p.status().Warnings = slices.DeleteFunc(p.status().Warnings, warnsOfFlux)
+		p.memory.note(p.App.Plan.UID, fluxTookOver)
+	}
+}
+
+// blameFlux says why a hand-back that nobody has called off is ending.
 func blameFlux(ctx context.Context, p *Pass) (Result, error) {
-	status, foreseen := p.status(), func(warning v1alpha1.Warning) bool { return warning.Reason == v1alpha1.ReasonFluxRemoves }
-	if slices.ContainsFunc(status.Warnings, foreseen) && !slices.ContainsFunc(p.Warnings, foreseen) {
-		status.Warnings = slices.DeleteFunc(status.Warnings, foreseen)
+	if noteFluxTakeover(p); p.memory.within(time.Minute, p.App.Plan.UID, fluxTookOver) {
+		p.memory.forget(p.App.Plan.UID, fluxTookOver)
 		p.Record.Warn(ctx, v1alpha1.ReasonFluxRemoves,
 			"The hand-back is called off, since %s is gone. Flux removes what kubectl has set: put it in Git, or give kubectl --field-manager=%s",
 			v1alpha1.HandBackAnnotation, gitops.FluxSafeManager)

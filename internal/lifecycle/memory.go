@@ -18,10 +18,11 @@ type topic string
 
 const (
 	// movedOnce and movedAgain tell a move of the traffic that stays from one that is being undone.
-	movedOnce  topic = "moved once"
-	movedAgain topic = "moved again"
-	reworded   topic = "reworded"
-	staleSince topic = "stale since"
+	movedOnce    topic = "moved once"
+	movedAgain   topic = "moved again"
+	reworded     topic = "reworded"
+	staleSince   topic = "stale since"
+	fluxTookOver topic = "Flux took over"
 )
 
 // longestMemory only bounds the memory of plans that are gone.

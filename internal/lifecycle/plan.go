@@ -87,6 +87,7 @@ func noteFindings(p *Pass) {
 func noteBeginning(_ context.Context, p *Pass) (Result, error) {
 	app, status := p.App, p.status()
 	noteFindings(p)
+	noteFluxTakeover(p)
 	if status.StartedAt == nil {
 		if status.StartedAt = new(metav1.NewTime(p.now())); app.Canary != nil && kube.Deleting(app.Canary) {
 			status.StartedAt = app.Canary.DeletionTimestamp.DeepCopy()

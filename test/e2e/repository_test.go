@@ -112,6 +112,7 @@ func (r *repository) write() {
 		manifest := &unstructured.Unstructured{Object: fields}
 		manifest.SetGroupVersionKind(kube.KindOf(obj))
 		delete(fields, "status")
+		unstructured.RemoveNestedField(fields, "spec", "autoscalerRef", "primaryScalerQueries") // Flagger's type makes a null of it.
 		encoded, err := yaml.Marshal(manifest)
 		r.must(err)
 		manifests = append(append(manifests, "---\n"...), encoded...)
