@@ -67,6 +67,15 @@ func Marked(obj metav1.Object) bool {
 	return !slices.ContainsFunc(FluxOptOuts, func(key string) bool { return obj.GetAnnotations()[key] != "disabled" })
 }
 
+// Mark edits an object to have both Flux opt-outs.
+func Mark(obj metav1.Object) {
+	annotations := labels.Merge(nil, obj.GetAnnotations())
+	for _, key := range FluxOptOuts {
+		annotations[key] = "disabled"
+	}
+	obj.SetAnnotations(annotations)
+}
+
 // DropsKey reports whether Flagger leaves a label or an annotation out of the primary's template.
 // https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/canary/util.go#L72
 func DropsKey(key string) bool { return strings.Contains(key, "toolkit.fluxcd.io") }

@@ -115,8 +115,7 @@ func unshare(ctx context.Context, p *Pass) (Result, error) {
 			return restoreApex(ctx, p)
 		}
 		stopInsisting(p, app.Apex)
-		selector := app.Pods().PrimarySelector()
-		return Done(), divert(ctx, p, app.Apex, func() { app.Apex.Spec.Selector = selector })
+		return Done(), divert(ctx, p, app.Apex, borrowApex(app, app.Pods().PrimarySelector()))
 	})(ctx, p)
 }
 

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/decide"
+	"github.com/canary-revert/revert/internal/flagger"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/originals"
 	"github.com/canary-revert/revert/internal/snapshot"
@@ -40,6 +42,16 @@ func restoreApex(ctx context.Context, p *Pass) (Result, error) {
 		p.Record.Tell(ctx, v1alpha1.ReasonServiceRestored, "%s selects the target", kube.Describe(apex))
 	}
 	return Done(), err
+}
+
+// borrowApex returns the edit that gives the apex another selector than the user's. Flux would put that back, and the target may be about to stop.
+func borrowApex(app *snapshot.Snapshot, selector map[string]string) func() {
+	return func() {
+		if !maps.Equal(app.Apex.Spec.Selector, selector) {
+			flagger.Mark(app.Apex)
+		}
+		app.Apex.Spec.Selector = selector
+	}
 }
 
 // usersApex returns the apex's original, or nil. Without a trace of Flagger, the Service is as the user last wrote it.

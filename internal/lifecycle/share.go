@@ -96,8 +96,7 @@ func shareApex(ctx context.Context, p *Pass) (Result, error) {
 	if err := rememberSelector(ctx, p); err != nil {
 		return Result{}, err
 	}
-	selector := app.SharedSelector()
-	changed, err := rewriteApex(ctx, p, selectShared, usersApex(app), func() { app.Apex.Spec.Selector = selector })
+	changed, err := rewriteApex(ctx, p, selectShared, usersApex(app), borrowApex(app, app.SharedSelector()))
 	if changed {
 		p.Record.Tell(ctx, v1alpha1.ReasonServiceShared, "%s selects the pods that serve, of both copies", kube.Describe(app.Apex))
 	}

@@ -144,8 +144,7 @@ func divertApex(ctx context.Context, p *Pass, cause string) error {
 			noteSetback(p, cause).Returns++
 		}
 	}
-	selector := app.Pods().PrimarySelector()
-	return divert(ctx, p, app.Apex, func() { app.Apex.Spec.Selector = selector })
+	return divert(ctx, p, app.Apex, borrowApex(app, app.Pods().PrimarySelector()))
 }
 
 // divert takes traffic from the target, if edit changes obj, and notes when.
