@@ -40,11 +40,11 @@ spec:
 
 func (a *argo) fetch() { a.annotate(a.application, "argocd.argoproj.io/refresh", "hard") }
 
-func (a *argo) awaitSynced() *unstructured.Unstructured {
+func (a *argo) awaitSynced() {
 	a.t.Helper()
 	a.fetch()
 	head := a.head()
-	return await(a.scenario, a.application, "the status Synced", func(app *unstructured.Unstructured) bool {
+	await(a.scenario, a.application, "the status Synced", func(app *unstructured.Unstructured) bool {
 		return app.GetAnnotations()["argocd.argoproj.io/refresh"] == "" && app.Object["operation"] == nil &&
 			field(app, "status", "sync", "status") == "Synced" && field(app, "status", "sync", "revision") == head
 	})

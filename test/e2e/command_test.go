@@ -72,10 +72,10 @@ func (c *command) exits(code int) string {
 	return c.out.String()
 }
 
-// fails requires one line on standard error and nothing else, and returns it.
-func (c *command) fails(code int) string {
+// fails requires exit code 1, one line on standard error and nothing else, and returns it.
+func (c *command) fails() string {
 	c.s.t.Helper()
-	require.Empty(c.s.t, c.exits(code))
+	require.Empty(c.s.t, c.exits(1))
 	require.Equal(c.s.t, 1, strings.Count(c.errOut.String(), "\n"), c.errOut.String())
 	return c.errOut.String()
 }

@@ -136,7 +136,7 @@ func TestGitOpsRemediesWorkUnderFlux(t *testing.T) {
 		r.awaitKept()
 		assert.Equal(t, "latest", get(r.scenario, r.Canary).Annotations[v1alpha1.RevisionAnnotation])
 		assert.Equal(t, sample.V2, sample.Template(get(r.scenario, r.Target)).Spec.Containers[0].Image)
-		assert.Contains(t, r.revert("resume", "web").fails(1), "comes from Git")
+		assert.Contains(t, r.revert("resume", "web").fails(), "comes from Git")
 	})
 }
 

@@ -296,9 +296,9 @@ func TestPlanWithFewPermissions(t *testing.T) {
 	})
 	assert.Contains(t, s.revert("plan", s.tenant(readOnly, "*")).exits(3), "network policies in other namespaces")
 
-	assert.Contains(t, s.revert("plan", s.tenant([]string{"get", "list", "watch"}, "canaries")).fails(1), `cannot get resource "services"`)
-	assert.Contains(t, s.revert("status", "--as=nobody").fails(1), `cannot list resource "canaries"`)
-	assert.Contains(t, s.revert("run", "wbe", "--yes").fails(1), `there is no Canary "wbe"`)
+	assert.Contains(t, s.revert("plan", s.tenant([]string{"get", "list", "watch"}, "canaries")).fails(), `cannot get resource "services"`)
+	assert.Contains(t, s.revert("status", "--as=nobody").fails(), `cannot list resource "canaries"`)
+	assert.Contains(t, s.revert("run", "wbe", "--yes").fails(), `there is no Canary "wbe"`)
 }
 
 func TestExportIsWhatGitNeeds(t *testing.T) {

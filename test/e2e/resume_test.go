@@ -47,5 +47,5 @@ func TestResumeAfterARelease(t *testing.T) {
 
 	s.annotate(s.Canary, v1alpha1.DrainAnnotation, "1h")
 	s.delete(s.Canary)
-	assert.Contains(t, s.revert("resume", "web").fails(1), "cannot be called off")
+	assert.Contains(t, s.revert("resume", "web").fails(), "cannot be called off")
 }
