@@ -17,8 +17,6 @@ type argo struct {
 	application *unstructured.Unstructured
 }
 
-const argoSyncOptions = "syncOptions: [RespectIgnoreDifferences=true]"
-
 func newArgo(tracking string) func(*repository) syncer {
 	return func(r *repository) syncer {
 		a := &argo{repository: r, application: r.object(fmt.Sprintf(`
@@ -30,7 +28,7 @@ spec:
   source: {repoURL: %q, path: ., targetRevision: main}
   destination: {server: "https://kubernetes.default.svc", namespace: $NAMESPACE}
   ignoreDifferences: [{kind: Service, name: web, jsonPointers: [/spec/selector, /spec/ports]}]
-  syncPolicy: {automated: {prune: true, selfHeal: true}, %s}`, "file://"+r.dir, argoSyncOptions))}
+  syncPolicy: {automated: {prune: true, selfHeal: true}, syncOptions: [RespectIgnoreDifferences=true, ApplyOutOfSyncOnly=true]}`, "file://"+r.dir))}
 		a.application.SetNamespace(localcluster.ArgoNamespace(tracking))
 		r.create(a.application)
 		r.t.Cleanup(func() { r.discard(a.application) })
@@ -50,13 +48,13 @@ func (a *argo) awaitSynced() {
 	})
 }
 
-// sync also asks for one by hand, since an Application that is in sync applies nothing by itself.
+// sync also asks for a full one by hand, since an Application that is in sync applies nothing by itself.
 func (a *argo) sync() {
 	a.t.Helper()
 	a.awaitSynced()
 	requester := fmt.Sprint("test-", time.Now().UnixNano())
 	update(a.scenario, a.application, func(app *unstructured.Unstructured) {
-		app.Object["operation"] = a.object(fmt.Sprintf("{kind: Operation, spec: {initiatedBy: {username: %s}, sync: {prune: true, %s}}}", requester, argoSyncOptions)).Object["spec"]
+		app.Object["operation"] = a.object(fmt.Sprintf("{kind: Operation, spec: {initiatedBy: {username: %s}, sync: {prune: true, syncOptions: [RespectIgnoreDifferences=true]}}}", requester)).Object["spec"]
 	})
 	await(a.scenario, a.application, "the end of a sync", func(app *unstructured.Unstructured) bool {
 		return app.Object["operation"] == nil && field(app, "status", "operationState", "phase") == "Succeeded"
