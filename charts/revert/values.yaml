@@ -2,9 +2,13 @@ image:
   repository: ghcr.io/canary-revert/revert
   # Defaults to the chart's appVersion.
   tag: ""
+  # Such as sha256:0123..., to pin the image. It takes the place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 fullnameOverride: ""
+# Labels for the pods, and for every object but the CRD. No selector uses them.
+commonLabels: {}
 
 # Give these the same values as Flagger's chart.
 meshProvider: istio
@@ -34,6 +38,10 @@ autoscalerSettle: 60s
 maxConcurrent: 0
 logLevel: info
 logEncoding: json
+# More flags for the controller. They come last, and so overrule the values above.
+extraArgs: []
+# More environment variables, for the controller and the unguard Job.
+extraEnv: []
 
 leaderElection:
   enabled: true
@@ -57,9 +65,9 @@ serviceAccount:
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}
+# There is no runAsUser, since OpenShift assigns one. Elsewhere, the image's own user applies, which is 65532.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
   seccompProfile: {type: RuntimeDefault}
 securityContext:
   allowPrivilegeEscalation: false
@@ -71,6 +79,9 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# A constraint without a labelSelector gets the controller's.
+topologySpreadConstraints:
+  - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}
 podDisruptionBudget:
   enabled: false
   minAvailable: 1

@@ -25,18 +25,17 @@ spec:
       serviceAccountName: "revert"
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - maxSkew: 1
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: controller
+              app.kubernetes.io/instance: revert
+              app.kubernetes.io/name: revert
+          maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: revert
-              app.kubernetes.io/instance: "revert"
-              app.kubernetes.io/component: controller
       containers:
         - name: revert
           image: "ghcr.io/canary-revert/revert:0.1.0"

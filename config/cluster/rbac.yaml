@@ -6,8 +6,8 @@ metadata:
   name: "revert"
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 ---
 # Source: revert/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,8 +15,8 @@ kind: ClusterRole
 metadata:
   name: "revert"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 rules:
   - {apiGroups: [canary-revert.io], resources: [revertplans], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [canary-revert.io], resources: [revertplans/status], verbs: [patch]}
@@ -75,8 +75,8 @@ kind: ClusterRoleBinding
 metadata:
   name: "revert"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "revert"}
 subjects:
   - {kind: ServiceAccount, name: "revert", namespace: "revert-system"}
@@ -88,8 +88,8 @@ metadata:
   name: revert-election
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
@@ -101,8 +101,8 @@ metadata:
   name: revert-election
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: revert-election}
 subjects:
   - {kind: ServiceAccount, name: "revert", namespace: "revert-system"}

@@ -6,8 +6,8 @@ metadata:
   name: "revert"
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 ---
 # Source: revert/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -16,8 +16,8 @@ metadata:
   name: "revert"
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 rules:
   - {apiGroups: [canary-revert.io], resources: [revertplans], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [canary-revert.io], resources: [revertplans/status], verbs: [patch]}
@@ -76,8 +76,8 @@ metadata:
   name: revert-election
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
@@ -89,8 +89,8 @@ metadata:
   name: "revert"
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "revert"}
 subjects:
   - {kind: ServiceAccount, name: "revert", namespace: "revert-system"}
@@ -102,8 +102,8 @@ metadata:
   name: revert-election
   namespace: "revert-system"
   labels:
+    app.kubernetes.io/instance: revert
     app.kubernetes.io/name: revert
-    app.kubernetes.io/instance: "revert"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: revert-election}
 subjects:
   - {kind: ServiceAccount, name: "revert", namespace: "revert-system"}

@@ -12,7 +12,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
@@ -120,4 +123,52 @@ func TestMonitoring(t *testing.T) {
 	for _, link := range links {
 		assert.Regexp(t, "(?im)^## "+strings.ReplaceAll(link[1], "-", "[- ]")+"$", string(runbook))
 	}
+}
+
+// objects returns each manifest's metadata, and the controller's Deployment.
+func objects(t *testing.T, values string) (all []metav1.PartialObjectMetadata, controller appsv1.Deployment) {
+	manifests, err := render(t, values)
+	require.NoError(t, err, manifests)
+	for manifest := range strings.SplitSeq(manifests, "\n---\n") {
+		var obj metav1.PartialObjectMetadata
+		require.NoError(t, yaml.Unmarshal([]byte(manifest), &obj))
+		if all = append(all, obj); obj.Kind == "Deployment" {
+			require.NoError(t, yaml.UnmarshalStrict([]byte(manifest), &controller))
+		}
+	}
+	return all, controller
+}
+
+func TestPodsLeaveTheirUserToThePlatform(t *testing.T) {
+	manifests, err := render(t, "guard=all")
+	require.NoError(t, err)
+	assert.NotContains(t, manifests, "runAsUser")
+	assert.Equal(t, 2, strings.Count(manifests, "runAsNonRoot: true"))
+}
+
+func TestControllerCanBeShaped(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("ab", 32)
+	_, controller := objects(t, "image.digest="+digest+",extraArgs={--drain=9s},extraEnv[0].name=GOGC,extraEnv[0].value=off,"+
+		"topologySpreadConstraints[0].maxSkew=2,topologySpreadConstraints[0].topologyKey=zone,topologySpreadConstraints[0].whenUnsatisfiable=DoNotSchedule")
+	pod := controller.Spec.Template.Spec
+	container := pod.Containers[0]
+	assert.Equal(t, "ghcr.io/canary-revert/revert@"+digest, container.Image)
+	assert.Equal(t, "--drain=9s", container.Args[len(container.Args)-1])
+	assert.Contains(t, container.Env, corev1.EnvVar{Name: "GOGC", Value: "off"})
+	assert.Equal(t, []corev1.TopologySpreadConstraint{
+		{MaxSkew: 2, TopologyKey: "zone", WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: controller.Spec.Selector},
+	}, pod.TopologySpreadConstraints)
+}
+
+func TestCommonLabelsAreEverywhereButInSelectors(t *testing.T) {
+	const values = "commonLabels.team=platform,networkPolicy.enabled=true,podDisruptionBudget.enabled=true,podMonitor.enabled=true," +
+		"serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true"
+	all, controller := objects(t, values)
+	for _, obj := range all {
+		assert.Equal(t, "platform", obj.Labels["team"], obj.Kind)
+	}
+	assert.Equal(t, "platform", controller.Spec.Template.Labels["team"])
+	manifests, _ := render(t, values)
+	const podTemplates = 2
+	assert.Equal(t, len(all)+podTemplates, strings.Count(manifests, "team: platform"))
 }

@@ -11,13 +11,17 @@
 {{- end -}}
 {{- end }}
 
-{{- define "revert.labels" -}}
+{{- define "revert.identity" -}}
 app.kubernetes.io/name: revert
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{- define "revert.labels" -}}
+{{ merge (include "revert.identity" . | fromYaml) .Values.commonLabels | toYaml }}
+{{- end }}
+
 {{- define "revert.selector" -}}
-{{ include "revert.labels" . }}
+{{ include "revert.identity" . }}
 app.kubernetes.io/component: controller
 {{- end }}
 
@@ -26,7 +30,7 @@ app.kubernetes.io/component: controller
 {{- $root := first . -}}
 name: {{ include "revert.name" $root | quote }}
 namespace: {{ $root.Release.Namespace | quote }}
-labels: {{- merge (include "revert.labels" $root | fromYaml) (last .) | toYaml | nindent 2 }}
+labels: {{- merge (include "revert.identity" $root | fromYaml) (last .) $root.Values.commonLabels | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* The flags that the controller and the unguard Job share. */}}
@@ -64,11 +68,18 @@ volumes:
 
 {{- define "revert.container" -}}
 name: revert
+{{- if .Values.image.digest }}
+image: {{ print .Values.image.repository "@" .Values.image.digest | quote }}
+{{- else }}
 image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 env:
   - name: POD_NAMESPACE
     valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+  {{- with .Values.extraEnv }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 {{- if .Values.controlplane.kubeconfig.secretName }}

@@ -12,18 +12,19 @@ spec:
     matchLabels: {{- include "revert.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "revert.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "revert.selector" . | fromYaml) .Values.podLabels .Values.commonLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       {{- include "revert.pod" . | nindent 6 }}
+      {{- with .Values.topologySpreadConstraints }}
+      {{- $ours := dict "matchLabels" (include "revert.selector" $ | fromYaml) }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "revert.selector" . | nindent 14 }}
+        {{- range . }}
+        {{- list (set (deepCopy .) "labelSelector" (.labelSelector | default $ours)) | toYaml | nindent 8 }}
+        {{- end }}
+      {{- end }}
       containers:
         - {{ include "revert.container" . | indent 10 | trim }}
           args:
@@ -37,6 +38,9 @@ spec:
             - --enable-leader-election={{ .Values.leaderElection.enabled }}
             - --log-level={{ .Values.logLevel }}
             - --log-encoding={{ .Values.logEncoding }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 9440}

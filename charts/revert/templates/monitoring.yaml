@@ -25,7 +25,7 @@ kind: ServiceMonitor
 metadata: {{- include "revert.metadata" (list . .Values.serviceMonitor.additionalLabels) | nindent 2 }}
 spec:
   selector:
-    matchLabels: {{- include "revert.labels" . | nindent 6 }}
+    matchLabels: {{- include "revert.identity" . | nindent 6 }}
   endpoints:
     - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
 {{- end }}

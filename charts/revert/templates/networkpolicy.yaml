@@ -4,7 +4,7 @@ kind: NetworkPolicy
 metadata: {{- include "revert.metadata" (list . dict) | nindent 2 }}
 spec:
   podSelector:
-    matchLabels: {{- include "revert.labels" . | nindent 6 }}
+    matchLabels: {{- include "revert.identity" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
     - from: {{ toJson .Values.networkPolicy.metricsFrom }}

@@ -13,7 +13,7 @@ spec:
   activeDeadlineSeconds: {{ add (int .Values.uninstall.timeoutSeconds) 45 }}
   template:
     metadata:
-      labels: {{- merge (include "revert.labels" . | fromYaml) (dict "app.kubernetes.io/component" "unguard") .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "revert.identity" . | fromYaml) (dict "app.kubernetes.io/component" "unguard") .Values.podLabels .Values.commonLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
