@@ -118,6 +118,7 @@ func TestBrokenManifestsAreNamed(t *testing.T) {
 		edited("kind: Service", "kind: [Service"): {"app.yaml", "after Deployment/web", "line 2"},
 		edited("replicas: 4", "replicas: four"):   {"app.yaml", "Deployment/web", "spec.replicas"},
 		edited("kind: Service\n", ""):             {"app.yaml", "after Deployment/web", "'Kind' is missing"},
+		"{apiVersion: v1, kind: Service}":         {"app.yaml", "metadata.name is missing"},
 		"# nothing\n":                             {"app.yaml", "no manifest"},
 	} {
 		_, err := read(t, content)

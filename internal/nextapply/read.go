@@ -2,6 +2,7 @@
 package nextapply
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -53,6 +54,9 @@ func typed(obj *unstructured.Unstructured) (client.Object, error) {
 	for _, into := range []client.Object{&appsv1.Deployment{}, &appsv1.DaemonSet{}, &corev1.Service{}} {
 		if kube.KindOf(into) != obj.GroupVersionKind() {
 			continue
+		}
+		if obj.GetName() == "" {
+			return obj, errors.New("metadata.name is missing")
 		}
 		// Unlike the converter, decoding names the field that is wrong.
 		encoded, err := obj.MarshalJSON()
