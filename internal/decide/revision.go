@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -107,7 +106,7 @@ func promotedRevision(app *snapshot.Snapshot, evidence snapshot.Evidence) Revisi
 
 // runs reports whether the target has a template, or what admission made of that when revert wrote it.
 func runs(app *snapshot.Snapshot, template *corev1.PodTemplateSpec) bool {
-	return equality.Semantic.DeepEqual(template, app.Target.Template()) || workload.Fingerprint(template) == TemplateID(app)
+	return kube.Same(template, app.Target.Template()) || workload.Fingerprint(template) == TemplateID(app)
 }
 
 // passedAsItIs reports whether Flagger has seen no change to the target's template that it did not promote.

@@ -106,7 +106,7 @@ func PatchStatus(ctx context.Context, c client.StatusClient, obj client.Object, 
 func patch(obj client.Object, edit func(), send func(client.Patch) error) (bool, error) {
 	before := obj.DeepCopyObject().(client.Object)
 	edit()
-	if equality.Semantic.DeepEqual(before, obj) {
+	if Same(before, obj) {
 		return false, nil
 	}
 	if err := send(client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
@@ -148,8 +148,11 @@ func Changes(obj client.Object, edit func()) bool {
 	before := obj.DeepCopyObject().(client.Object)
 	defer overwrite(obj, before)
 	edit()
-	return !equality.Semantic.DeepEqual(before, obj)
+	return !Same(before, obj)
 }
+
+// Same reports whether two API values mean the same. Nearly all that a pass compares are identical, which is much quicker to see.
+func Same[T any](a, b T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }
 
 func overwrite(obj, with client.Object) {
 	reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(with).Elem())

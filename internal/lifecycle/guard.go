@@ -112,6 +112,9 @@ func anchor(ctx context.Context, p *Pass) error {
 	}
 	// One refusal must not leave the rest without their anchors.
 	for _, obj := range objects {
+		if !app.Owners().NeedsAnchor(obj) {
+			continue
+		}
 		err := editOwners(ctx, p, obj, app.Owners().Anchor)
 		if kube.Stale(err) || kube.Transient(err) {
 			return err

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/router"
 )
@@ -23,14 +24,14 @@ func (s *Snapshot) Pods() router.Pods {
 	pods.TargetSelector = map[string]string{pods.Label: pods.Value}
 	pods.Target = maps.Clone(pods.TargetSelector)
 	if s.Primary != nil {
-		pods.Primary = s.Primary.Template().Labels
+		pods.Primary = maps.Clone(kube.PodTemplate(s.Primary.Object()).Labels)
 		// With the target gone, its pods would have looked like the primary's.
 		maps.Copy(pods.Target, pods.Primary)
 		pods.Target[pods.Label] = pods.Value
 	}
 	if s.Target != nil {
 		maps.Copy(pods.TargetSelector, s.Target.Selector().MatchLabels)
-		pods.Target = s.Target.Template().Labels
+		pods.Target = maps.Clone(kube.PodTemplate(s.Target.Object()).Labels)
 	}
 	return pods
 }

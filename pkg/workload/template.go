@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -138,6 +139,9 @@ func Fingerprint(template *corev1.PodTemplateSpec) string {
 // Differences names what unpromoted has that promoted does not. Of values it gives only images,
 // since others may be confidential.
 func Differences(unpromoted, promoted *corev1.PodTemplateSpec) []string {
+	if reflect.DeepEqual(unpromoted, promoted) {
+		return nil
+	}
 	var found []string
 	if !maps.Equal(unpromoted.Labels, promoted.Labels) {
 		found = append(found, "pod labels")
