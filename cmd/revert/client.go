@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/canary-revert/revert/internal/cli"
+	"github.com/canary-revert/revert/internal/policy"
 )
 
 // clientCommand is what the commands that people run share: kubectl's flags, and a way to name Canaries.
@@ -23,6 +25,10 @@ type clientCommand struct {
 	selection *cli.Selection
 	// explicit is for a command that writes, and so never means all Canaries by default.
 	explicit bool
+	// formats are the values of --output besides json and yaml.
+	formats []string
+	// request, which may be nil, takes those of the controller's flags that a running controller must hear of.
+	request  *policy.Request
 	validate func() error
 	run      func(context.Context, *cli.Session) error
 
@@ -34,35 +40,50 @@ type clientCommand struct {
 func (c *clientCommand) attach(command *cobra.Command) *cobra.Command {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&c.selection.Selector, "selector", "l", "", "Only Canaries with these labels")
-	flags.BoolVarP(&c.selection.AllNamespaces, "all-namespaces", "A", false, "Look in every namespace")
-	if c.explicit {
-		flags.BoolVar(&c.selection.All, "all", false, "Every Canary in the namespace")
+	one, many := "Canary", "Canaries"
+	if command.ValidArgsFunction = c.completeNames; c.selection.OfWorkloads {
+		one, many, command.ValidArgsFunction = "workload", "workloads", c.completeWorkloads
 	}
-	bindOutput(command, &c.output)
-	c.pipeline.bind(flags)
+	flags.StringVarP(&c.selection.Selector, "selector", "l", "", "Only "+many+" with these labels")
+	flags.BoolVarP(&c.selection.AllNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	flags.BoolVar(&c.selection.All, "all", false, "Every "+one+" in the namespace")
+	bindOutput(command, &c.output, c.formats...)
+	addGroup(command, sharedFlags, c.pipeline.bind)
 	c.kubeconfig = genericclioptions.NewConfigFlags(true)
-	c.kubeconfig.AddFlags(flags)
+	addGroup(command, connectionFlags, c.kubeconfig.AddFlags)
 
-	command.ValidArgsFunction = c.completeNames
 	_ = command.RegisterFlagCompletionFunc("context", c.completeContexts) // The flag exists.
 	_ = command.RegisterFlagCompletionFunc("namespace", c.completeNamespaces)
 	command.RunE = func(command *cobra.Command, names []string) error {
 		c.selection.Names = names
-		if err := cmp.Or(c.selection.Validate(c.explicit), validateOutput(c.output), c.pipeline.validate(), c.validate()); err != nil {
+		if err := cmp.Or(c.selection.Validate(c.explicit), validateOutput(c.output, c.formats...), c.pipeline.validate(), c.validate()); err != nil {
 			return err
 		}
-		session, err := c.connect(command)
-		if err == nil {
-			c.takeFlaggersFlags(command, session)
-			err = c.run(command.Context(), session)
+		if c.request != nil {
+			c.pipeline.steer(flags, c.request)
 		}
-		if err != nil {
+		switch err := c.connectAndRun(command); {
+		case err == nil:
+			return nil
+		case command.Context().Err() != nil && !errors.Is(err, cli.ErrInterrupted):
+			return runError{cli.ErrInterrupted}
+		default:
 			return runError{err}
 		}
-		return nil
 	}
 	return command
+}
+
+func (c *clientCommand) connectAndRun(command *cobra.Command) error {
+	session, err := c.connect(command)
+	if err == nil && !c.selection.OfWorkloads {
+		err = session.RequireFlagger(command.Context(), *c.selection)
+	}
+	if err != nil {
+		return err
+	}
+	c.takeFlaggersFlags(command, session)
+	return c.run(command.Context(), session)
 }
 
 // takeFlaggersFlags fills in the flags that were not given by hand.
@@ -87,7 +108,7 @@ func (c *clientCommand) connect(command *cobra.Command) (*cli.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cli.Connect(cli.Options{
+	return cli.Connect(command.Context(), cli.Options{
 		IOStreams: genericiooptions.IOStreams{In: command.InOrStdin(), Out: command.OutOrStdout(), ErrOut: command.ErrOrStderr()},
 		Program:   command.Root().DisplayName(), Kubeconfig: c.kubeconfig, MeshConfig: mesh, Lifecycle: c.pipeline.Options, Output: c.output,
 	})
@@ -107,6 +128,10 @@ func (c *clientCommand) completeNames(command *cobra.Command, given []string, ty
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) }), directive
 }
 
+func (c *clientCommand) completeWorkloads(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return c.complete(command, typed, (*cli.Session).Repairable)
+}
+
 func (c *clientCommand) completeNamespaces(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return c.complete(command, typed, (*cli.Session).Namespaces)
 }
@@ -116,14 +141,19 @@ func (c *clientCommand) completeContexts(*cobra.Command, []string, string) ([]st
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 
-func bindOutput(command *cobra.Command, output *string) {
-	command.Flags().StringVarP(output, "output", "o", "", "Print the result as json or yaml")
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+func bindOutput(command *cobra.Command, output *string, more ...string) {
+	formats := append([]string{cli.JSON, cli.YAML}, more...)
+	command.Flags().StringVarP(output, "output", "o", "", "Print the result as "+oneOf(formats))
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 }
 
-func validateOutput(output string) error {
-	if output != "" && output != "json" && output != "yaml" {
-		return fmt.Errorf("--output is %q, but takes json or yaml", output)
+func validateOutput(output string, more ...string) error {
+	if formats := append([]string{cli.JSON, cli.YAML}, more...); output != "" && !slices.Contains(formats, output) {
+		return fmt.Errorf("--output is %q, but takes %s", output, oneOf(formats))
 	}
 	return nil
+}
+
+func oneOf(values []string) string {
+	return strings.Join(values[:len(values)-1], ", ") + " or " + values[len(values)-1]
 }

@@ -4,50 +4,51 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"runtime"
-	"runtime/debug"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/canary-revert/revert/internal/cli"
 	"github.com/canary-revert/revert/internal/crd"
-	"github.com/canary-revert/revert/internal/policy"
-	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 func newPlanCommand() *cobra.Command {
 	var options cli.PlanOptions
 	command := &cobra.Command{
 		Use:   "plan [NAME...]",
-		Short: "Show what handing back each Canary would do, and change nothing",
+		Short: "Show what a hand-back would do, and change nothing",
 		Example: `  # Every Canary in the cluster
   revert plan -A
 
   # Each change that deleting one would make
   revert plan canary/web -n shop --diff
 
+  # A report for a change request
+  revert plan -n shop -o markdown
+
   # The Services and routes that Git must hold once Flagger is gone
   revert plan -n shop --export --only-new > routing.yaml
 
   # What the next apply would do afterwards
-  helm template web ./chart --set canary.enabled=false | revert plan web -n shop -f -`,
+  helm template web ./chart --set canary.enabled=false |
+    revert plan web -n shop -f -`,
 	}
 	command.Flags().BoolVar(&options.Diff, "diff", false, "Show each change")
 	command.Flags().BoolVar(&options.Export, "export", false, "Print the Services and routes that are kept, as manifests")
 	command.Flags().BoolVar(&options.OnlyNew, "only-new", false, "With --export, print only what no manifest holds yet")
 	command.Flags().StringSliceVarP(&options.Filenames, "filename", "f", nil, "The manifests that will be applied afterwards: a file, a folder or -")
 	command.Flags().BoolVar(&options.Strict, "strict", false, "Exit with 3 on a warning too")
-	command.MarkFlagsMutuallyExclusive("diff", "export")
 	validate := bindRequest(command, &options.Request)
 	return (&clientCommand{
-		selection: &options.Selection,
+		selection: &options.Selection, request: &options.Request, formats: []string{cli.Wide, cli.Markdown},
 		validate: func() error {
-			if options.OnlyNew && !options.Export {
+			switch output := command.Flag("output").Value.String(); {
+			case options.OnlyNew && !options.Export:
 				return errors.New("--only-new needs --export")
+			case options.Export && options.Diff:
+				return errors.New("--export prints manifests and --diff prints changes: give only one of them")
+			case options.Export && (output == cli.Wide || output == cli.Markdown):
+				return errors.New("--export prints manifests, so --output must be json or yaml")
 			}
 			return validate()
 		},
@@ -59,10 +60,11 @@ func newRunCommand() *cobra.Command {
 	var options cli.RunOptions
 	command := &cobra.Command{
 		Use:   "run (NAME... | -l SELECTOR | --all)",
-		Short: "Preview, delete the Canaries, and follow each hand-back to its end",
+		Short: "Preview, delete Canaries, and follow each hand-back to its end",
 		Long: `Preview, delete the Canaries, and follow each hand-back to its end.
 
-A running controller does the work. Without one, this command does. After an interruption, run it again.`,
+A running controller does the work. Without one, this command does.
+After an interruption, run it again.`,
 		Example: `  # One Canary
   revert run web -n shop
 
@@ -74,13 +76,14 @@ A running controller does the work. Without one, this command does. After an int
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.Yes, "yes", "y", false, "Do not ask, not even before installing the CRD")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "Only show what would be done")
 	flags.BoolVar(&options.Strict, "strict", false, "Start no Canary that has a warning either, and fail if none matches")
 	flags.DurationVar(&options.Timeout, "timeout", 0, "Stop following after this long, and exit with 4; 0 is never")
 	flags.IntVar(&options.MaxConcurrent, "max-concurrent", 5, "How many hand-backs run at once")
 	flags.IntVar(&options.MaxBlocked, "max-blocked", 1, "Start no more once this many are blocked or have failed; 0 never stops")
 	validate := bindRequest(command, &options.Request)
 	return (&clientCommand{
-		selection: &options.Selection, explicit: true,
+		selection: &options.Selection, explicit: true, request: &options.Request,
 		validate: func() error {
 			if options.MaxConcurrent < 1 || options.MaxBlocked < 0 {
 				return errors.New("--max-concurrent must be at least 1, and --max-blocked cannot be negative")
@@ -103,10 +106,54 @@ func newStatusCommand() *cobra.Command {
   revert status web -n shop --wait --timeout=10m`,
 	}
 	command.Flags().BoolVar(&options.Wait, "wait", false, "Wait until each hand-back has ended or is blocked")
-	command.Flags().DurationVar(&options.Timeout, "timeout", 0, "Stop waiting after this long, and exit with 4; 0 is never")
+	command.Flags().BoolVarP(&options.Watch, "watch", "w", false, "Go on to print each change, until interrupted")
+	command.Flags().DurationVar(&options.Timeout, "timeout", 0, "Stop after this long, with exit code 4 if it was waiting; 0 is never")
 	return (&clientCommand{
-		selection: &options.Selection, validate: func() error { return validateTimeout(options.Timeout) },
+		selection: &options.Selection,
+		validate: func() error {
+			if options.Wait && options.Watch {
+				return errors.New("--wait ends with the hand-backs and --watch goes on: give only one of them")
+			}
+			return validateTimeout(options.Timeout)
+		},
 		run: func(ctx context.Context, s *cli.Session) error { return s.Status(ctx, options) },
+	}).attach(command)
+}
+
+func newRepairCommand() *cobra.Command {
+	options := cli.RepairOptions{Selection: cli.Selection{OfWorkloads: true}}
+	command := &cobra.Command{
+		Use:   "repair (NAME... | -l SELECTOR | --all)",
+		Short: "Bring back an application whose Canary is gone already",
+		Long: `Bring back an application whose Canary is gone already.
+
+NAME is the workload's. The command shows what it has found and what it will
+change, and asks before it writes. Neither Flagger nor the controller need be
+installed.`,
+		Example: `  # An application that has been down since its Canary was deleted
+  revert repair web -n shop
+
+  # The same, where Flagger had made the Service or a route
+  revert repair web -n shop -f canary.yaml
+
+  # What is broken anywhere in the cluster
+  revert repair --all -A --dry-run`,
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&options.Yes, "yes", "y", false, "Do not ask")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "Only show what was found, and what would change")
+	flags.StringSliceVarP(&options.Filenames, "filename", "f", nil, "The deleted Canaries' manifests: a file, a folder or -")
+	flags.Int32Var(&options.Replicas, "replicas", 0, "How many pods a stopped Deployment gets. Default: what the cluster shows, or 1")
+	flags.DurationVar(&options.Timeout, "timeout", 0, "Stop following after this long, and exit with 4; 0 is never")
+	return (&clientCommand{
+		selection: &options.Selection, explicit: true, request: &options.Request,
+		validate: func() error {
+			if flags.Changed("replicas") && options.Replicas < 1 {
+				return errors.New("--replicas must be at least 1")
+			}
+			return validateTimeout(options.Timeout)
+		},
+		run: func(ctx context.Context, s *cli.Session) error { return s.Repair(ctx, options) },
 	}).attach(command)
 }
 
@@ -114,7 +161,7 @@ func newResumeCommand() *cobra.Command {
 	var options cli.ResumeOptions
 	command := &cobra.Command{
 		Use:   "resume (NAME... | -l SELECTOR | --all)",
-		Short: "Call off the hand-back of a kept Canary, and follow until Flagger has the application again",
+		Short: "Give the application of a kept Canary back to Flagger",
 		Example: `  # After revert run --keep-canary
   revert resume web -n shop
 
@@ -124,9 +171,9 @@ func newResumeCommand() *cobra.Command {
 	accept := command.Flags().StringSlice("accept", nil, "Reasons that should not block, such as PrimaryOutdated")
 	command.Flags().DurationVar(&options.Timeout, "timeout", 0, "Stop following after this long, and exit with 4; 0 is never")
 	return (&clientCommand{
-		selection: &options.Selection, explicit: true,
+		selection: &options.Selection, explicit: true, request: &options.Request,
 		validate: func() (err error) {
-			options.Accept, err = parseAccept(*accept)
+			options.Request.Accept, err = parseAccept(*accept)
 			return cmp.Or(err, validateTimeout(options.Timeout))
 		},
 		run: func(ctx context.Context, s *cli.Session) error { return s.Resume(ctx, options) },
@@ -137,10 +184,12 @@ func newUnguardCommand() *cobra.Command {
 	var options cli.UnguardOptions
 	command := &cobra.Command{
 		Use:   "unguard (NAME... | -l SELECTOR | --all)",
-		Short: "Let active hand-backs finish, then remove revert's finalizers, anchors and plans",
-		Long: `Let active hand-backs finish, then remove revert's finalizers, anchors and plans.
+		Short: "Remove revert's finalizers, anchors and plans from Canaries",
+		Long: `Let active hand-backs finish, then remove revert's finalizers, anchors and
+plans.
 
-Each Canary gets canary-revert.io/enabled=false, so that a running controller does not guard it again.`,
+Each Canary gets canary-revert.io/enabled=false, so that a running controller
+does not guard it again.`,
 		Example: `  # Before removing the controller
   revert unguard --all -A
 
@@ -164,76 +213,6 @@ func newCRDCommand() *cobra.Command {
 			return err
 		},
 	}
-}
-
-func newVersionCommand() *cobra.Command {
-	var output string
-	command := &cobra.Command{
-		Use: "version", Short: "Print the version", Example: "  revert version -o json", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			build := struct {
-				Version  string `json:"version"`
-				Go       string `json:"go"`
-				Platform string `json:"platform"`
-			}{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			// The go command stamps the module's version, or the checkout's tag or commit.
-			if info, stamped := debug.ReadBuildInfo(); stamped {
-				build.Version = cmp.Or(info.Main.Version, build.Version)
-			}
-			if err := validateOutput(output); err != nil {
-				return err
-			}
-			if output != "" {
-				return cli.Print(command.OutOrStdout(), output, build)
-			}
-			_, err := fmt.Fprintln(command.OutOrStdout(), "revert", build.Version, build.Go, build.Platform)
-			return err
-		},
-	}
-	bindOutput(command, &output)
-	return command
-}
-
-// bindRequest adds the flags that stand for annotations, and returns their check.
-func bindRequest(command *cobra.Command, request *policy.Request) (validate func() error) {
-	revisions := []string{string(policy.Auto), string(policy.Promoted), string(policy.Latest)}
-	flags := command.Flags()
-	flags.BoolVar(&request.KeepCanary, "keep-canary", false, "Hand back, but keep the Canary, suspended, with its primary")
-	flags.BoolVar(&request.Preserve, "preserve", false, "Revert nothing, and leave the primary serving without an owner")
-	flags.StringVar((*string)(&request.Revision), "revision", "", "Which revision survives: auto, promoted or latest. Default: what the annotation says")
-	accept := flags.StringSlice("accept", nil, "Reasons of checks that should only warn, such as ServiceSelectsPrimary")
-	strategies := []string{string(policy.AnyStrategy), string(policy.SideBySide), string(policy.Rolling)}
-	flags.StringVar((*string)(&request.Strategy), "strategy", "", "How the traffic moves: auto, side-by-side or rolling. Default: what the annotation says")
-	flags.StringVar(&request.MaxSurge, "max-surge", "", "Most extra pods while it rolls, as a count or a percentage. Default: what the annotation says, or 25%")
-	flags.StringVar(&request.MaxUnavailable, "max-unavailable", "", "Most missing pods while it rolls, likewise. Default: what the annotation says, or 0")
-	command.MarkFlagsMutuallyExclusive("keep-canary", "preserve")
-	_ = command.RegisterFlagCompletionFunc("strategy", cobra.FixedCompletions(strategies, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
-	_ = command.RegisterFlagCompletionFunc("revision", cobra.FixedCompletions(revisions, cobra.ShellCompDirectiveNoFileComp))  // The flag exists.
-	return func() (err error) {
-		if request.Accept, err = parseAccept(*accept); err != nil {
-			return err
-		}
-		if request.Revision != "" && !slices.Contains(revisions, string(request.Revision)) {
-			return fmt.Errorf("--revision is %q, but takes auto, promoted or latest", request.Revision)
-		}
-		if request.Strategy != "" && !slices.Contains(policy.Strategies, request.Strategy) {
-			return fmt.Errorf("--strategy is %q, but takes auto, side-by-side or rolling", request.Strategy)
-		}
-		for flag, value := range map[string]string{"max-surge": request.MaxSurge, "max-unavailable": request.MaxUnavailable} {
-			if _, ok := policy.ParsePods(value); value != "" && !ok {
-				return fmt.Errorf("--%s is %q, but takes %s", flag, value, policy.PodCounts)
-			}
-		}
-		return nil
-	}
-}
-
-func parseAccept(values []string) ([]v1alpha1.Reason, error) {
-	reasons, err := policy.ParseReasons(strings.Join(values, ","))
-	if err != nil {
-		return nil, fmt.Errorf("--accept is %q, but %w", strings.Join(values, ","), err)
-	}
-	return reasons, nil
 }
 
 func validateTimeout(timeout time.Duration) error {

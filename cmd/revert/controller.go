@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -27,7 +26,7 @@ func newControllerCommand() *cobra.Command {
 	var flags controllerFlags
 	command := &cobra.Command{
 		Use:   "controller",
-		Short: "Guard Canaries, and hand back the application of each one that is deleted",
+		Short: "Guard Canaries, and hand back each one that is deleted",
 		Example: `  # Beside a Flagger that runs with -mesh-provider=gatewayapi:v1
   revert controller --mesh-provider=gatewayapi:v1
 
@@ -94,9 +93,8 @@ func (f *controllerFlags) run(command *cobra.Command) error {
 	if f.options.MeshConfig, err = f.pipeline.meshConfig(); err != nil {
 		return err
 	}
-	// The heap is nearly all cache, which lives long. Go's default would let it double between collections.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
+		go paceCollector(command.Context())
 	}
 	f.options.Lifecycle = f.pipeline.Options
 	return controller.Run(command.Context(), config, f.options)

@@ -34,11 +34,12 @@ func main() {
 }
 
 func execute(ctx context.Context, root *cobra.Command) (exitCode int) {
+	refuseUnknownShells(root)
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	root.PrintErrln("error:", printable.Message(err.Error()))
+	cli.Say(root.ErrOrStderr(), "error: "+printable.Message(err.Error()))
 	switch {
 	case errors.Is(err, cli.ErrBlocked):
 		return exitBlocked
@@ -59,13 +60,18 @@ func newRootCommand(invokedAs string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "revert",
 		Short: "Hand a deleted Flagger Canary's application back, without dropping a request",
-		Long: "Hand a deleted Flagger Canary's application back, without dropping a request.\n\n" +
+		Long: "Hand a deleted Flagger Canary's application back, without dropping a request.\n" +
+			"If one is gone already and its application is down, see " + program + " repair.\n\n" +
 			fmt.Sprintf("Exit codes: 0 done, %d error, %d usage, %d blocked, %d still running at --timeout.", exitError, exitUsage, exitBlocked, exitTimedOut),
+		Version:       thisBuild().String(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: program},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newResumeCommand(), newUnguardCommand(), newControllerCommand(), newCRDCommand(), newVersionCommand())
+	root.SetVersionTemplate("{{.Version}}\n")
+	groupFlagsInHelp(root)
+	root.AddCommand(newPlanCommand(), newRunCommand(), newStatusCommand(), newRepairCommand(), newResumeCommand(), newUnguardCommand(),
+		newControllerCommand(), newCRDCommand(), newVersionCommand())
 	for _, command := range root.Commands() {
 		command.Example = strings.ReplaceAll(command.Example, "  revert ", "  "+program+" ")
 	}

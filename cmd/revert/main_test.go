@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -40,15 +41,22 @@ func TestBadCommandLinesNameTheCause(t *testing.T) {
 		"plan deployment/web":                   "write web or canary/web",
 		"plan web -A":                           "cannot be combined",
 		"plan -l a(b":                           "--selector",
-		"plan -o wide":                          "json or yaml",
-		"plan --diff --export":                  "[diff export]",
+		"status -o wide":                        "json or yaml",
+		"plan -o name":                          "wide or markdown",
+		"plan --export -o wide":                 "json or yaml",
+		"status -w --wait":                      "only one of them",
+		"completion tcsh":                       `the shell "tcsh"`,
+		"repair":                                "name the workloads",
+		"repair canary/web":                     "write web or deployment/web",
+		"repair web --replicas=0":               "at least 1",
+		"plan --diff --export":                  "only one of them",
 		"run":                                   "name the Canaries",
 		"plan --mesh-provider=itsio":            "takes one of",
 		"plan --mesh-provider=gatewayapi":       "takes one of",
 		"run web --accept=Everything":           "ServiceSelectsPrimary",
 		"run -A":                                "name the Canaries",
 		"run web --revision=newest":             "auto, promoted or latest",
-		"run web --preserve --keep-canary":      "[keep-canary preserve]",
+		"run web --preserve --keep-canary":      "only one of them",
 		"run web --max-concurrent=0":            "at least 1",
 		"status --timeout=-1s":                  "negative",
 		"unguard":                               "name the Canaries",
@@ -78,7 +86,7 @@ current-context: test`, server.URL), 0o600))
 	for kubeconfig, cause := range map[string]string{
 		kubeconfigOf(closed): "connection refused", kubeconfigOf(refusing): "credentials", filepath.Join(t.TempDir(), "missing"): "no such file",
 	} {
-		for _, command := range []string{"plan", "status", "run web --yes", "unguard --all"} {
+		for _, command := range []string{"plan", "status", "run web --yes", "unguard --all", "repair --all --yes"} {
 			code, output := run(t, append(strings.Fields(command), "--kubeconfig", kubeconfig)...)
 			assert.Equal(t, exitError, code, command)
 			assert.Regexp(t, `^error: .*`+cause+`.*\n$`, output, command)
@@ -127,5 +135,50 @@ func TestEveryFlagIsInTheManual(t *testing.T) {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			assert.True(t, kubectls.Lookup(flag.Name) != nil || bytes.Contains(manual, []byte("`--"+flag.Name+"`")), "%s --%s", command.Name(), flag.Name)
 		})
+	}
+}
+
+func TestHelpFitsATerminalAndGroupsItsFlags(t *testing.T) {
+	for _, command := range []string{"", "plan", "run", "status", "repair", "resume", "unguard", "controller"} {
+		_, help := run(t, strings.Fields(command+" --help")...)
+		own, _, _ := strings.Cut(help, connectionFlags)
+		for line := range strings.Lines(own) {
+			assert.LessOrEqual(t, len(line)-1, helpWidth, line)
+		}
+		assert.NotContains(t, own, "--context", command)
+	}
+	_, help := run(t, "run", "--help")
+	assert.Regexp(t, `(?s)Flags:.*--yes.*`+sharedFlags+`.*--drain.*`+connectionFlags+`.*--context`, help)
+}
+
+func TestVersionFlagSaysWhatTheCommandDoes(t *testing.T) {
+	_, byCommand := run(t, "version")
+	code, byFlag := run(t, "--version")
+	assert.Zero(t, code)
+	assert.Equal(t, byCommand, byFlag)
+}
+
+// The server never answers, and the client would wait for it for ever.
+func TestInterruptionEndsAWaitForASilentServer(t *testing.T) {
+	t.Setenv("KUBECACHEDIR", t.TempDir())
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "missing"))
+	ctx, interrupt := context.WithCancel(t.Context())
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		interrupt()
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+
+	var out bytes.Buffer
+	root := newRootCommand("revert")
+	root.SetErr(&out)
+	root.SetArgs([]string{"status", "--server", server.URL, "--request-timeout=24h"})
+	assert.Equal(t, exitError, execute(ctx, root))
+	assert.Equal(t, "error: interrupted\n", out.String())
+}
+
+func TestOnlyASmallHeapMayGrowMuch(t *testing.T) {
+	for live, percent := range map[uint64]int{0: 300, smallHeap / 2: 100, smallHeap: 30, 1 << 30: 30} {
+		assert.Equal(t, percent, growthPercent(live), live)
 	}
 }

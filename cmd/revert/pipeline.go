@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/canary-revert/revert/internal/lifecycle"
+	"github.com/canary-revert/revert/internal/policy"
 )
 
 // pipelineFlags are the same for the controller and for the commands that run its steps.
@@ -42,6 +43,16 @@ func (f *pipelineFlags) validate() error {
 		return errors.New("--selector-labels needs at least one label")
 	}
 	return nil
+}
+
+// steer adds the times that were given by hand to a request, whose annotations reach a running controller.
+func (f *pipelineFlags) steer(flags *pflag.FlagSet, request *policy.Request) {
+	if flags.Changed("drain") {
+		request.Drain = f.Drain.String()
+	}
+	if flags.Changed("autoscaler-settle") {
+		request.AutoscalerSettle = f.AutoscalerSettle.String()
+	}
 }
 
 // meshConfig is nil if the routes are in the application's cluster.

@@ -17,10 +17,10 @@ import (
 func (t *trail) begin(ctx context.Context, request policy.Request) error {
 	previewed := t.canary.DeepCopy()
 	err := t.guardAndDelete(ctx, previewed, request)
-	if err == nil || previewed == nil {
+	if err == nil || previewed == nil || kube.Deleting(previewed) {
 		return err
 	}
-	tidying, cancel := forTidying(ctx)
+	tidying, cancel := t.forTidying(ctx)
 	defer cancel()
 	if failure := t.withdraw(tidying, previewed, request); failure != nil {
 		t.note("%s may still have this run's annotations under %s. Remove them: %v", t.key, v1alpha1.Prefix, failure)

@@ -42,8 +42,11 @@ func (s *Session) offerCRD(ctx context.Context, agreed bool) (installed bool, er
 	if already, err := served(); already {
 		return false, err
 	}
-	if !agreed && !s.ask(ctx, "The RevertPlan CRD, which stores the progress, is not installed. Install it?") {
-		return false, errors.New("nothing was changed: a hand-back needs the CRD")
+	if !agreed {
+		s.note("The RevertPlan CRD, which stores the progress, is not installed.")
+		if !s.ask(ctx, "Install it?") {
+			return false, errors.New("nothing was changed: a hand-back needs the CRD")
+		}
 	}
 
 	definition := &unstructured.Unstructured{}

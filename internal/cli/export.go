@@ -53,11 +53,11 @@ func (s *Session) export(ctx context.Context, subjects []subject, forecasts []*p
 		if onlyNew && !manifest.New {
 			continue
 		}
-		if s.Output != "json" {
+		if s.Output != JSON {
 			s.out.line(text("---"))
-			s.out.line(text("# %s", origin(manifest)))
+			s.out.verbatim(text("# %s", origin(manifest)))
 		}
-		if err := Print(s.Out, cmp.Or(s.Output, "yaml"), manifest.Unstructured); err != nil {
+		if err := Print(s.Out, cmp.Or(s.Output, YAML), manifest.Unstructured); err != nil {
 			return err
 		}
 	}
@@ -78,9 +78,9 @@ func (s *Session) printNew(out terminal, statuses []Status) {
 			continue
 		}
 		export := advice{Session: s, subject: subject{key: client.ObjectKey{Namespace: status.Namespace, Name: status.Name}}}
-		export.revert("", "plan", status.Name, "--export", "--only-new")
+		export.revert("", "plan", cmp.Or(status.Receipt.Canary, status.Name), "--export", "--only-new")
 		out.line()
 		out.line(text("No manifest holds %s in namespace %s. To keep that in Git, commit what this prints:", strings.Join(status.Receipt.New, ", "), status.Namespace))
-		out.line(text("  %s", export.remedies[0].Command))
+		out.command(export.remedies[0].Command)
 	}
 }

@@ -1,16 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/snapshot"
@@ -20,17 +17,11 @@ import (
 
 const (
 	pollInterval = 500 * time.Millisecond
-	// A controller that has not answered within pingPatience counts as absent. If it was only slow, both
-	// do the work, which every write's version check makes safe. It is asked again after pingInterval.
-	pingPatience = 10 * time.Second
-	pingInterval = 30 * time.Second
 	// blockPatience outlasts a block that an annotation has just answered.
 	blockPatience = 5 * time.Second
 	// outagePatience is how long the API server may keep failing.
 	outagePatience = time.Minute
-	// tidyPatience is how long cleaning up may go on after an interruption.
-	tidyPatience  = 10 * time.Second
-	parallelWaits = 64
+	parallelWaits  = 64
 )
 
 // follower sees hand-backs to their end.
@@ -42,7 +33,8 @@ type follower struct {
 	// unattended holds the shares of the fleet for which no controller has answered. With alone set, none can.
 	unattended sync.Map
 	alone      bool
-	told       sync.Once
+
+	toldOfSearch, toldOfWork, toldOfTidying sync.Once
 }
 
 // trail is one hand-back that is being followed.
@@ -52,6 +44,8 @@ type trail struct {
 	// local is set once the passes are made here, and pinged is when a controller was last asked for.
 	local  bool
 	pinged time.Time
+	// shownAs, if set, takes the place of the plan's name in the progress.
+	shownAs string
 }
 
 // followAll returns the subjects as they are when each has ended, or at the timeout.
@@ -83,11 +77,11 @@ func (t *trail) untilEnded(ctx context.Context, underWay func(subject) bool) err
 	unblocked := time.Now()
 	return t.until(ctx, func() bool {
 		status := t.status()
-		if status.Phase != v1alpha1.PhaseBlocked {
+		if status.Name = cmp.Or(t.shownAs, status.Name); status.Phase != v1alpha1.PhaseBlocked {
 			unblocked = time.Now()
 		}
-		// A call-off begins at the plan's last word, which is Done.
-		if underWay(t.subject) && status.Phase != v1alpha1.PhaseDone {
+		// A call-off begins at the plan's last word, which is Done. Pending would speak of a controller that is not needed.
+		if underWay(t.subject) && status.Phase != v1alpha1.PhaseDone && (status.Phase != PhasePending || !t.works) {
 			t.progress.update(status)
 		}
 		return !underWay(t.subject) || !t.patient && time.Since(unblocked) > blockPatience && time.Since(t.pinged) > blockPatience
@@ -104,7 +98,9 @@ func (t *trail) until(ctx context.Context, wanted func() bool) error {
 			return true, nil
 		}
 		if t.works && !t.local && time.Since(t.pinged) > pingInterval {
-			return false, t.findWorker(ctx)
+			if err := t.findWorker(ctx); err != nil {
+				return false, err
+			}
 		}
 		if !t.local {
 			return false, nil
@@ -138,56 +134,10 @@ func poll(ctx context.Context, attempt func() (done bool, err error)) error {
 		case failing.IsZero():
 			failing = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !pause(ctx, pollInterval) {
 			return context.Cause(ctx)
-		case <-time.After(pollInterval):
 		}
 	}
-}
-
-// findWorker asks whether a controller looks after the subject. No Lease could tell: it may be hidden, or for another share.
-func (t *trail) findWorker(ctx context.Context) error {
-	share := t.key.Namespace
-	if t.plan != nil {
-		share += "/" + t.plan.Spec.GuardedBy
-	}
-	if _, known := t.unattended.Load(share); !known && !t.alone {
-		answered, err := t.ping(ctx)
-		if t.pinged = time.Now(); err != nil || answered {
-			return err
-		}
-		t.unattended.Store(share, true)
-	}
-	t.local = true
-	t.told.Do(func() {
-		t.progress.say(text("No controller is running, so this command does the work. If it is interrupted, run it again.").in(faint))
-	})
-	return nil
-}
-
-// ping marks the plan and waits for the mark to go. Without a plan, it waits for one to be made.
-func (t *trail) ping(ctx context.Context) (answered bool, err error) {
-	pinged := t.plan != nil
-	if pinged {
-		mark := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.PingAnnotation, time.Now().UTC().Format(time.RFC3339))
-		// A user who may not write plans could not do the work either.
-		switch err := t.client.Patch(ctx, t.plan.DeepCopy(), client.RawPatch(types.MergePatchType, mark)); {
-		case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
-			return true, nil
-		case err != nil:
-			return false, fmt.Errorf("ask for a controller: %w", err)
-		}
-	}
-	deadline := time.Now().Add(pingPatience)
-	err = poll(ctx, func() (bool, error) {
-		if err := t.refresh(ctx); err != nil {
-			return false, err
-		}
-		answered = t.plan == nil && (pinged || t.canary == nil) || t.plan != nil && t.plan.Annotations[v1alpha1.PingAnnotation] == ""
-		return answered || time.Now().After(deadline), nil
-	})
-	return answered, err
 }
 
 // collectReceipt learns from the target how a hand-back ended, since the plan is gone.

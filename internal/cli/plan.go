@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/nextapply"
 	"github.com/canary-revert/revert/internal/policy"
@@ -31,13 +29,16 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) (err error) {
 		}
 	}
 	subjects, err := s.selectSubjects(ctx, options.Selection, options.Export && len(options.Names) > 0)
+	if options.mayHideTraces(subjects, err) {
+		defer s.pointToRepair(ctx, options.Selection)
+	}
 	if err == nil && options.Export {
 		subjects, err = s.withHandedBack(ctx, options.Selection, subjects)
 	}
 	if err != nil {
 		return err
 	}
-	forecasts, err := s.foresee(ctx, subjects, options.Request, 0)
+	forecasts, err := s.foresee(ctx, subjects, options.Request, 0, preview.Detail{Changes: options.Diff, Time: s.Output != "" && !options.Export})
 	if err != nil {
 		return err
 	}
@@ -45,17 +46,18 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) (err error) {
 	switch {
 	case options.Export:
 		err = s.export(ctx, subjects, forecasts, options.OnlyNew)
-	case s.Output != "":
-		for _, forecast := range forecasts {
-			if !options.Diff {
-				forecast.Changes = nil
-			}
-		}
+	case s.Output == JSON || s.Output == YAML:
 		err = printItems(s, forecasts)
 	case len(forecasts) == 0:
 		s.noteNothingFound(options.Selection)
+	case s.Output == Markdown:
+		printMarkdown(terminal{out: s.Out}, forecasts, options.Diff)
 	default:
-		printForecasts(s.out, forecasts, options.AllNamespaces)
+		if s.Output == Wide {
+			printWide(s.out, forecasts)
+		} else {
+			printForecasts(s.out, forecasts, options.AllNamespaces)
+		}
 		if options.Diff {
 			s.printDiffs(forecasts)
 		}
@@ -74,9 +76,17 @@ func (s *Session) Plan(ctx context.Context, options PlanOptions) (err error) {
 }
 
 // foresee leaves out subjects that have no Canary. AtOnce is how many hand-backs would run at a time, or zero for all.
-func (s *Session) foresee(ctx context.Context, subjects []subject, request policy.Request, atOnce int) ([]*preview.Forecast, error) {
-	previewer := s.previewer()
+func (s *Session) foresee(ctx context.Context, subjects []subject, request policy.Request, atOnce int, detail preview.Detail) ([]*preview.Forecast, error) {
+	var keys []client.ObjectKey
+	for _, found := range subjects {
+		keys = append(keys, found.key)
+	}
+	previewer := s.previewer(keys...)
+	previewer.Detail = detail
+	advance, finish := newProgress(s.ErrOut).counter("Previewing", len(subjects))
+	defer finish()
 	forecasts, err := inParallel(ctx, parallelReads, subjects, func(ctx context.Context, found subject) (*preview.Forecast, error) {
+		defer advance()
 		if found.canary == nil {
 			return nil, nil
 		}
@@ -91,8 +101,8 @@ func (s *Session) foresee(ctx context.Context, subjects []subject, request polic
 	return forecasts, err
 }
 
-func (s *Session) previewer() *preview.Previewer {
-	previewer := preview.New(s.client, s.Lifecycle)
+func (s *Session) previewer(expected ...client.ObjectKey) *preview.Previewer {
+	previewer := preview.New(s.client, s.Lifecycle, expected...)
 	previewer.CRDOutdated, previewer.ToApply = s.crdOutdated, s.toApply
 	return previewer
 }
@@ -103,101 +113,4 @@ func tally(forecasts []*preview.Forecast) map[preview.Verdict]int {
 		verdicts[forecast.Verdict]++
 	}
 	return verdicts
-}
-
-var verdictColours = map[preview.Verdict]colour{preview.Ready: green, preview.Warn: yellow, preview.Blocked: red}
-
-func printForecasts(out terminal, forecasts []*preview.Forecast, withNamespace bool) {
-	var rows [][]span
-	unchecked, unguarded := sets.New[string](), 0
-	for _, forecast := range forecasts {
-		pods := "-"
-		if forecast.Pods != nil {
-			pods = fmt.Sprintf("%d -> %d", forecast.Pods.From, forecast.Pods.To)
-		}
-		rows = append(rows, []span{
-			{text: forecast.Namespace}, {text: forecast.Name}, {text: cmp.Or(forecast.Provider, "none")}, {text: pods},
-			{string(forecast.Verdict), verdictColours[forecast.Verdict]}, {},
-		})
-		for i, finding := range forecast.Findings {
-			if i > 0 {
-				rows = append(rows, make([]span, len(rows[0])))
-			}
-			rows[len(rows)-1][len(rows[0])-1] = span{text: finding.Message}
-		}
-		if unchecked.Insert(forecast.Unchecked...); !forecast.Guarded {
-			unguarded++
-		}
-	}
-	out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "PROVIDER", "PODS", "VERDICT", "WHY"}, rows))
-	printStrategies(out, forecasts, withNamespace)
-	printNextApplies(out, forecasts, withNamespace)
-
-	if verdicts := tally(forecasts); len(forecasts) > 1 {
-		out.line()
-		out.line(text("%d ready, %d with warnings, %d blocked.", verdicts[preview.Ready], verdicts[preview.Warn], verdicts[preview.Blocked]))
-	}
-	if unguarded > 0 {
-		out.line(text("%s not guarded: revert run hands back, but a plain deletion does not.", count(unguarded, "Canary is", "Canaries are")).in(faint))
-	}
-	if unchecked.Len() > 0 {
-		out.line(text("Not checked, for lack of permission:").in(yellow))
-		for _, check := range sets.List(unchecked) {
-			out.line(text("  %s", check))
-		}
-	}
-}
-
-// printStrategies has a table of its own, since programs read the columns of the first.
-func printStrategies(out terminal, forecasts []*preview.Forecast, withNamespace bool) {
-	var rows [][]span
-	for _, forecast := range forecasts {
-		if s := forecast.Strategy; s != nil {
-			extra := fmt.Sprintf("%s, %s CPU, %s memory", count(int(s.ExtraPods), "pod", "pods"), &s.ExtraCPU, &s.ExtraMemory)
-			rows = append(rows, []span{{text: forecast.Namespace}, {text: forecast.Name}, {text: string(s.Name)}, {text: extra}, {text: s.Why}})
-		}
-	}
-	if len(rows) > 0 {
-		out.line()
-		out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "STRATEGY", "EXTRA AT MOST", "WHY"}, rows))
-	}
-}
-
-func printNextApplies(out terminal, forecasts []*preview.Forecast, withNamespace bool) {
-	var rows [][]span
-	for _, forecast := range forecasts {
-		for _, effect := range forecast.NextApply {
-			rows = append(rows, []span{{text: forecast.Namespace}, {text: forecast.Name}, {text: effect.Message}})
-		}
-	}
-	if len(rows) > 0 {
-		out.line()
-		out.table(namespaced(withNamespace, []string{"NAMESPACE", "NAME", "AT THE NEXT APPLY"}, rows))
-	}
-}
-
-// namespaced drops a table's first column unless it is wanted.
-func namespaced(wanted bool, header []string, rows [][]span) ([]string, [][]span) {
-	if wanted {
-		return header, rows
-	}
-	for i := range rows {
-		rows[i] = rows[i][1:]
-	}
-	return header[1:], rows
-}
-
-func (s *Session) printDiffs(forecasts []*preview.Forecast) {
-	for _, forecast := range forecasts {
-		s.out.line()
-		for _, change := range forecast.Changes {
-			s.out.line(text("%s/%s: %s %s", forecast.Namespace, forecast.Name, change.Action, change.Object).in(bold))
-			for line := range strings.Lines(change.Diff) {
-				s.out.line(span{strings.TrimSuffix(line, "\n"), map[byte]colour{'+': green, '-': red, '@': cyan}[line[0]]})
-			}
-		}
-		if forecast.Manifests == nil && forecast.Verdict == preview.Blocked {
-			s.out.line(text("%s/%s: the rest follows once it is unblocked", forecast.Namespace, forecast.Name).in(red))
-		}
-	}
 }

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+const counterInterval = 250 * time.Millisecond
+
 // progress shows hand-backs as they go. On a terminal each has a line that is
 // redrawn in place. Elsewhere, each change is a plain line of its own.
 type progress struct {
@@ -59,7 +61,7 @@ func (p *progress) update(status Status) {
 	}
 	if p.size != nil {
 		p.redraw(nil)
-	} else if previous.Phase != status.Phase || previous.Step != status.Step || previous.Message != status.Message {
+	} else if !status.sameAs(previous) {
 		p.line(status.summary("")...)
 	}
 }
@@ -94,19 +96,35 @@ func (p *progress) redraw(lasting []span) {
 	if p.size == nil {
 		return
 	}
-	// A line that wrapped, or scrolled off the top, could not be erased again.
+	// Only rows that were counted, and have not scrolled off the top, can be erased again.
 	width, height := p.size()
-	p.onScreen = min(len(p.running), height-1)
-	for _, status := range p.running[:p.onScreen] {
-		p.line(clip(status.summary(" "+status.age(time.Now())), width-1)...)
+	p.onScreen = 0
+	for _, status := range p.running {
+		rows, taken := wrap(status.summary(" "+status.age(time.Now())), width-1, hangingIndent), 0
+		for _, row := range rows {
+			taken += 1 + (widthOf(row...)-1)/width
+		}
+		if p.onScreen+taken >= height {
+			return
+		}
+		p.onScreen += taken
+		for _, row := range rows {
+			p.verbatim(row...)
+		}
 	}
 }
 
-func clip(spans []span, width int) []span {
-	for i := range spans {
-		runes := []rune(spans[i].text)
-		spans[i].text = string(runes[:min(len(runes), max(width, 0))])
-		width -= len(runes)
+// counter shows on a terminal how many items are done, once that has taken a moment. Finish erases it.
+func (p *progress) counter(doing string, total int) (advance, finish func()) {
+	done, due := 0, time.Now().Add(counterInterval)
+	advance = func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if done++; p.size != nil && done < total && time.Now().After(due) {
+			p.redraw(nil)
+			p.verbatim(text("%s: %d of %d", doing, done, total).in(faint))
+			p.onScreen, due = 1, time.Now().Add(counterInterval)
+		}
 	}
-	return spans
+	return advance, func() { p.say() }
 }

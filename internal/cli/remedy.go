@@ -40,7 +40,7 @@ func (s *Session) remedies(ctx context.Context, found subject, status Status) (_
 	switch {
 	case status.Reason == v1alpha1.ReasonCanaryMissing:
 		a.kubectl("If no Canary of this name is coming", "delete", "revertplan", found.key.Name)
-	case status.Phase == PhasePending && time.Since(status.Since) > pingPatience:
+	case status.Unattended, status.Phase == PhasePending && time.Since(status.Since) > pingPatience:
 		a.revert("Start the controller, or do its work from here", "run", found.key.Name)
 		if a.keepsCanary() {
 			a.remedies[0].Command += " --keep-canary"

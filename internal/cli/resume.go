@@ -19,7 +19,8 @@ const PhaseResumed v1alpha1.Phase = "Resumed"
 // ResumeOptions are the flags of revert resume.
 type ResumeOptions struct {
 	Selection
-	Accept  []v1alpha1.Reason
+	// Request has only Accept and Drain.
+	Request policy.Request
 	Timeout time.Duration
 }
 
@@ -46,7 +47,7 @@ func (s *Session) Resume(ctx context.Context, options ResumeOptions) error {
 	f := &follower{Session: s, progress: s.newProgress(), works: true}
 	statuses, err := inParallel(ctx, parallelWaits, subjects, func(ctx context.Context, found subject) (Status, error) {
 		t := &trail{follower: f, subject: found}
-		if err := t.resume(running, policy.Request{Accept: options.Accept}); err != nil && !timedOut(running) {
+		if err := t.resume(running, options.Request); err != nil && !timedOut(running) {
 			return Status{}, fmt.Errorf("%s: %w", found.key, err)
 		}
 		status, err := s.examine(ctx, t.subject)

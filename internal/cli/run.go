@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/cli-runtime/pkg/printers"
-
 	"github.com/canary-revert/revert/internal/gitops"
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/policy"
@@ -17,21 +15,26 @@ import (
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
+var errResumable = fmt.Errorf("%w: run the same command again to resume", ErrInterrupted)
+
 // RunOptions are the flags of revert run.
 type RunOptions struct {
 	Selection
 	Request                   policy.Request
-	Yes, Strict               bool
+	Yes, Strict, DryRun       bool
 	Timeout                   time.Duration
 	MaxConcurrent, MaxBlocked int
 }
 
 // Run previews, asks, and then hands the Canaries back, a few at a time.
 func (s *Session) Run(ctx context.Context, options RunOptions) error {
-	if !options.Yes && !printers.IsTerminal(s.In) {
-		return usage("there is no terminal to ask on: give --yes to go ahead")
+	if err := s.canAsk(options.Yes || options.DryRun); err != nil {
+		return err
 	}
 	subjects, err := s.selectSubjects(ctx, options.Selection, true)
+	if options.mayHideTraces(subjects, err) && (err != nil || len(subjects) == 0) {
+		defer s.pointToRepair(ctx, options.Selection)
+	}
 	if err != nil {
 		return err
 	}
@@ -41,7 +44,7 @@ func (s *Session) Run(ctx context.Context, options RunOptions) error {
 	if len(subjects) == 0 {
 		s.noteNothingFound(options.Selection)
 	}
-	forecasts, err := s.foresee(ctx, subjects, options.Request, options.MaxConcurrent)
+	forecasts, err := s.foresee(ctx, subjects, options.Request, options.MaxConcurrent, preview.Detail{})
 	if err != nil {
 		return err
 	}
@@ -51,6 +54,9 @@ func (s *Session) Run(ctx context.Context, options RunOptions) error {
 			s.note("warning: %s comes from Git, so Flux or Argo CD will create it again. Remove it there, or give --keep-canary.", found.key)
 		}
 	}
+	if options.DryRun {
+		return w.pretend(ctx, subjects)
+	}
 	if err := w.confirm(ctx); err != nil {
 		return err
 	}
@@ -59,7 +65,7 @@ func (s *Session) Run(ctx context.Context, options RunOptions) error {
 	defer cancel()
 	statuses := w.run(running, subjects)
 	if ctx.Err() != nil {
-		return errors.New("interrupted: run the same command again to resume")
+		return errResumable
 	}
 	return w.report(statuses, timedOut(running))
 }
@@ -73,6 +79,31 @@ type wave struct {
 	mu sync.Mutex
 	// setbacks counts the hand-backs that were blocked or failed.
 	setbacks int
+}
+
+// pretend shows the preview, and what would become of each Canary if every hand-back went as foreseen.
+func (w *wave) pretend(ctx context.Context, subjects []subject) error {
+	if len(w.forecasts) > 0 {
+		printForecasts(w.progress.terminal, w.forecasts, w.options.AllNamespaces)
+		w.progress.line()
+	}
+	var statuses []Status
+	for _, found := range subjects {
+		status, skipped := w.skip(ctx, found)
+		if !skipped {
+			if status.Message = "would be handed back (dry run)"; found.active() {
+				status.Message = "would be followed to its end (dry run)"
+			}
+			w.count(status)
+		}
+		statuses = append(statuses, status)
+	}
+	if w.Output != "" {
+		if err := printItems(w.Session, statuses); err != nil {
+			return err
+		}
+	}
+	return verdictOn(statuses, false)
 }
 
 func (w *wave) confirm(ctx context.Context) error {
@@ -159,10 +190,10 @@ func (w *wave) skip(ctx context.Context, found subject) (status Status, skipped 
 		status.Message = "--max-blocked stopped the wave"
 	case w.refuses(forecast):
 		status.Phase, status.Reason, status.Message = v1alpha1.PhaseBlocked, forecast.Findings[0].Reason, "not started: "+forecast.Findings[0].Message
-		w.count(status)
 	default:
-		return status, false
+		return found.status(), false
 	}
+	w.count(status)
 	return status, true
 }
 
@@ -174,10 +205,11 @@ func (w *wave) handBack(ctx context.Context, previewed subject) Status {
 	}
 
 	// With no controller, a finalizer on a Canary that is not being handed back would only hang its deletion.
-	tidying, cancel := forTidying(ctx)
+	tidying, cancel := w.forTidying(ctx)
 	defer cancel()
 	status := t.status()
-	if t.local && t.refresh(tidying) == nil && t.canary != nil && !kube.Deleting(t.canary) && !t.active() && (err == nil || !previewed.guarded()) {
+	lives := func() bool { return t.canary != nil && !kube.Deleting(t.canary) }
+	if t.local && lives() && t.refresh(tidying) == nil && lives() && !t.active() && (err == nil || !previewed.guarded()) {
 		err = errors.Join(err, poll(tidying, func() (bool, error) { return t.unguard(tidying) }))
 	}
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"testing"
 	"testing/synctest"
@@ -66,7 +67,8 @@ func TestSlowAPIServerLeavesNoGuardOnAKeptCanary(t *testing.T) {
 func TestTidyingEndsOnlyAfterAnInterruption(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
-		tidying, cancel := forTidying(ctx)
+		var said bytes.Buffer
+		tidying, cancel := (&follower{progress: newProgress(&said)}).forTidying(ctx)
 		defer cancel()
 		time.Sleep(time.Hour)
 		require.NoError(t, tidying.Err())
@@ -75,5 +77,7 @@ func TestTidyingEndsOnlyAfterAnInterruption(t *testing.T) {
 		interrupted := time.Now()
 		<-tidying.Done()
 		assert.Equal(t, tidyPatience, time.Since(interrupted))
+		synctest.Wait()
+		assert.Contains(t, said.String(), "Ctrl-C")
 	})
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,12 +29,33 @@ type Selection struct {
 	Names              []string
 	Selector           string
 	All, AllNamespaces bool
+	// OfWorkloads is set for a command that is about workloads instead.
+	OfWorkloads bool
 }
 
-var kindPrefixes = []string{"canary", "canaries", "canary.flagger.app", "canaries.flagger.app", "revertplan", "revertplans", "revertplan.canary-revert.io"}
+// mayHideTraces reports whether a deleted Canary could be among what the user has asked about, given what was found.
+func (s *Selection) mayHideTraces(found []subject, err error) bool {
+	return errors.As(err, &noCanaryError{}) || err == nil && len(s.Names) == 0 && (s.Selector == "" || len(found) == 0)
+}
+
+type noCanaryError struct{ key client.ObjectKey }
+
+func (e noCanaryError) Error() string {
+	return fmt.Sprintf("there is no Canary %q in namespace %q", e.key.Name, e.key.Namespace)
+}
+
+// The kinds that may stand before a name.
+var (
+	workloadKinds = []string{"deployment", "deployments", "deploy", "deployment.apps", "daemonset", "daemonsets", "ds", "daemonset.apps"}
+	canaryKinds   = []string{"canary", "canaries", "canary.flagger.app", "canaries.flagger.app", "revertplan", "revertplans", "revertplan.canary-revert.io"}
+)
 
 // Validate checks the selection, and strips the kind from each name. Explicit is for commands that must never default to all.
 func (s *Selection) Validate(explicit bool) error {
+	one, many, kinds := "Canary", "Canaries", canaryKinds
+	if s.OfWorkloads {
+		one, many, kinds = "workload", "workloads", workloadKinds
+	}
 	named, selected := len(s.Names) > 0, s.Selector != ""
 	switch _, err := labels.Parse(s.Selector); {
 	case err != nil:
@@ -43,17 +65,17 @@ func (s *Selection) Validate(explicit bool) error {
 	case selected && s.All:
 		return usage("--selector cannot be combined with --all")
 	case explicit && !named && !selected && !s.All:
-		return usage("name the Canaries, or give --selector or --all")
+		return usage("name the %s, or give --selector or --all", many)
 	}
 
 	var names []string
 	for _, argument := range s.Names {
 		name := argument
-		if kind, rest, qualified := strings.Cut(argument, "/"); qualified && slices.Contains(kindPrefixes, strings.ToLower(kind)) {
+		if kind, rest, qualified := strings.Cut(argument, "/"); qualified && slices.Contains(kinds, strings.ToLower(kind)) {
 			name = rest
 		}
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return usage("%q is not a Canary's name: write web or canary/web, and give the namespace with -n", argument)
+			return usage("%q is not a %s's name: write web or %s/web, and give the namespace with -n", argument, one, kinds[0])
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -69,6 +91,8 @@ type subject struct {
 	canary  *flaggerv1.Canary
 	plan    *v1alpha1.RevertPlan
 	receipt *v1alpha1.Receipt
+	// deleted is set for a Canary that was seen to go without a hand-back.
+	deleted bool
 }
 
 // active reports whether a hand-back is under way, or is waiting for someone to begin it.
@@ -158,7 +182,7 @@ func (s *Session) named(ctx context.Context, key client.ObjectKey, withPlans boo
 			return found, err
 		}
 	}
-	return found, fmt.Errorf("there is no Canary %q in namespace %q", key.Name, key.Namespace)
+	return found, noCanaryError{key}
 }
 
 // findReceipt tells a Canary that was handed back, as before an interruption, from a misspelt name.

@@ -21,6 +21,8 @@ const (
 	PhasePending v1alpha1.Phase = "Pending"
 	// PhaseSkipped means that revert run left the Canary as it was.
 	PhaseSkipped v1alpha1.Phase = "Skipped"
+	// PhaseDeleted means that revert status --watch has seen the Canary go without a hand-back.
+	PhaseDeleted v1alpha1.Phase = "Deleted"
 	// PhaseFailed means that revert run met an error of its own.
 	PhaseFailed v1alpha1.Phase = "Failed"
 )
@@ -36,12 +38,19 @@ type Status struct {
 	Reason  v1alpha1.Reason   `json:"reason,omitempty"`
 	Message string            `json:"message,omitempty"`
 	Receipt *v1alpha1.Receipt `json:"receipt,omitempty"`
+	// Unattended is set for a hand-back that has begun, and on which nothing seems to work.
+	Unattended bool `json:"unattended,omitempty"`
 	// Traffic is nil unless a hand-back is under way and endpoints tell.
 	Traffic  *snapshot.Traffic `json:"traffic,omitempty"`
 	Remedies []Remedy          `json:"remedies,omitempty"`
 }
 
 func (s Status) key() client.ObjectKey { return client.ObjectKey{Namespace: s.Namespace, Name: s.Name} }
+
+// sameAs reports whether two statuses have the same summary.
+func (s Status) sameAs(other Status) bool {
+	return s.Phase == other.Phase && s.Step == other.Step && s.Message == other.Message
+}
 
 func (s Status) running() bool { return s.Phase == PhasePending || s.Phase == v1alpha1.PhaseReverting }
 
@@ -53,7 +62,8 @@ func (s Status) age(now time.Time) string {
 }
 
 var phaseColours = map[v1alpha1.Phase]colour{
-	v1alpha1.PhaseDone: green, PhaseResumed: green, v1alpha1.PhaseReverting: cyan, v1alpha1.PhaseBlocked: red, PhaseFailed: red, PhasePending: yellow, PhaseSkipped: yellow,
+	v1alpha1.PhaseDone: green, PhaseResumed: green, v1alpha1.PhaseReverting: cyan, v1alpha1.PhaseBlocked: red, PhaseFailed: red, PhaseDeleted: red,
+	PhasePending: yellow, PhaseSkipped: yellow,
 }
 
 func (s Status) summary(age string) []span {
@@ -96,6 +106,8 @@ func (s subject) status() Status {
 		receipt = s.plan.Status.Receipt
 	}
 	switch {
+	case s.deleted:
+		status.Phase, status.Message = PhaseDeleted, "it went without a hand-back. If its application is down, revert repair brings it back"
 	case receipt != nil:
 		status.Phase, status.Reason, status.Since, status.Receipt = v1alpha1.PhaseDone, v1alpha1.Reason(receipt.Outcome), receipt.At.Time, receipt
 		status.Message = describe(receipt)

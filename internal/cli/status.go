@@ -32,6 +32,11 @@ func (s *Session) examine(ctx context.Context, found subject) (status Status, er
 			status.Message += ": " + cause
 		}
 	}
+	if status.Phase == v1alpha1.PhaseReverting {
+		if why := s.whyUnattended(ctx, found); why != "" {
+			status.Unattended, status.Message = true, why+". The last report was: "+status.Message
+		}
+	}
 	status.Remedies, err = s.remedies(ctx, found, status)
 	return status, err
 }
@@ -52,13 +57,16 @@ func (s *Session) observe(ctx context.Context, found subject) (*snapshot.Snapsho
 // StatusOptions are the flags of revert status.
 type StatusOptions struct {
 	Selection
-	Wait    bool
-	Timeout time.Duration
+	Wait, Watch bool
+	Timeout     time.Duration
 }
 
 // Status shows where each Canary stands, and changes nothing.
 func (s *Session) Status(ctx context.Context, options StatusOptions) error {
 	subjects, err := s.selectSubjects(ctx, options.Selection, true)
+	if options.mayHideTraces(subjects, err) {
+		defer s.pointToRepair(ctx, options.Selection)
+	}
 	if err != nil {
 		return err
 	}
@@ -80,9 +88,15 @@ func (s *Session) Status(ctx context.Context, options StatusOptions) error {
 		s.noteNothingFound(options.Selection)
 	default:
 		printStatuses(s.out, statuses, options.AllNamespaces)
+		if unguarded := slices.DeleteFunc(slices.Clone(statuses), func(status Status) bool { return status.Phase != PhaseUnguarded }); len(unguarded) > 0 {
+			warnOfUnguarded(newTerminal(s.ErrOut), len(unguarded))
+		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case options.Watch:
+		return s.watch(ctx, options, subjects, statuses)
 	}
 	return verdictOn(statuses, options.Wait)
 }
@@ -116,6 +130,10 @@ func printStatuses(out terminal, statuses []Status, withNamespace bool) {
 	printRemedies(out, statuses)
 }
 
+func warnOfUnguarded(out terminal, canaries int) {
+	out.line(text("%s not guarded. Deleting an unguarded Canary takes its application down, unless revert run does it.", count(canaries, "Canary is", "Canaries are")).in(yellow))
+}
+
 func printRemedies(out terminal, statuses []Status) {
 	for _, status := range statuses {
 		if len(status.Remedies) > 0 {
@@ -123,8 +141,10 @@ func printRemedies(out terminal, statuses []Status) {
 			out.line(text("To resolve %s:", status.key()).in(bold))
 		}
 		for _, remedy := range status.Remedies {
-			out.line(text("  # %s", remedy.Effect).in(faint))
-			out.line(text("  %s", remedy.Command))
+			for _, row := range wrap([]span{{remedy.Effect, faint}}, max(out.width-len("  # "), 0), 0) {
+				out.verbatim(append([]span{{"  # ", faint}}, row...)...)
+			}
+			out.command(remedy.Command)
 		}
 	}
 }

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
+	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
@@ -44,11 +46,33 @@ func (s span) in(c colour) span { return span{s.text, c} }
 type terminal struct {
 	out     io.Writer
 	colours bool
+	// width is that of the screen. It is zero for a pipe or a file, whose lines are never broken.
+	width int
 }
 
-func newTerminal(out io.Writer) terminal { return terminal{out, printers.AllowsColorOutput(out)} }
+func newTerminal(out io.Writer) terminal {
+	t := terminal{out: out, colours: printers.AllowsColorOutput(out)}
+	if file, is := out.(*os.File); is {
+		t.width, _, _ = term.GetSize(int(file.Fd())) // It fails for anything but a terminal.
+	}
+	return t
+}
 
-func (t terminal) line(spans ...span) {
+// Say writes a sentence, broken between words to fit a terminal.
+func Say(out io.Writer, sentence string) { newTerminal(out).line(span{text: sentence}) }
+
+// line writes spans, broken between words where they do not fit.
+func (t terminal) line(spans ...span) { t.hanging(hangingIndent, spans...) }
+
+// hanging is line, with all rows but the first indented.
+func (t terminal) hanging(indent int, spans ...span) {
+	for _, row := range wrap(spans, t.width, indent) {
+		t.verbatim(row...)
+	}
+}
+
+// verbatim writes spans as one line, however long.
+func (t terminal) verbatim(spans ...span) {
 	var line strings.Builder
 	for _, s := range spans {
 		if safe := printable.Line(s.text); t.colours && s.colour != plain {
@@ -60,25 +84,44 @@ func (t terminal) line(spans ...span) {
 	_, _ = fmt.Fprintln(t.out, strings.TrimRight(line.String(), " "))
 }
 
+// command writes a shell command, so that it can be pasted even where it takes several rows.
+func (t terminal) command(command string) {
+	for _, row := range wrapCommand(command, t.width) {
+		t.verbatim(span{text: row})
+	}
+}
+
 // table aligns its rows as kubectl does. A tabwriter would count the colours' bytes as width.
+// The last column is prose. It is broken inside its column, or goes below its row if that column is too narrow.
 func (t terminal) table(header []string, rows [][]span) {
 	titles := make([]span, len(header))
 	for i, title := range header {
 		titles[i] = span{title, bold}
 	}
 	rows = append([][]span{titles}, rows...)
-	widths := make([]int, len(header))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
+	last, proseAt := len(header)-1, 0
+	widths := make([]int, last)
+	for i := range widths {
+		for _, row := range rows {
+			widths[i] = max(widths[i], widthOf(row[i])+columnGap)
 		}
+		proseAt += widths[i]
 	}
 	for _, row := range rows {
-		var spans []span
-		for i, cell := range row {
-			spans = append(spans, cell, text("%*s", widths[i]-utf8.RuneCountInString(cell.text)+3, ""))
+		var cells []span
+		for i, width := range widths {
+			cells = append(cells, row[i], text("%*s", width-widthOf(row[i]), ""))
 		}
-		t.line(spans...)
+		if room := t.width - proseAt; t.width == 0 || room >= max(min(narrowestProse, widthOf(row[last])), longestWord(row[last])) {
+			t.hanging(proseAt, append(cells, row[last])...)
+			continue
+		}
+		if slices.ContainsFunc(row[:last], func(cell span) bool { return cell.text != "" }) {
+			t.line(cells...)
+		}
+		if row[last].text != "" {
+			t.hanging(2*hangingIndent, text("%*s", hangingIndent, ""), row[last])
+		}
 	}
 }
 
@@ -99,7 +142,7 @@ func Print(out io.Writer, format string, value any) error {
 			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
 	}
-	if encoded = []byte(escaped.String() + "\n"); format == "yaml" {
+	if encoded = []byte(escaped.String() + "\n"); format == YAML {
 		if encoded, err = yaml.JSONToYAML(encoded); err != nil {
 			return err
 		}
@@ -129,4 +172,12 @@ func (s *Session) ask(ctx context.Context, question string) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// canAsk fails for a command that would have to ask, and has no terminal.
+func (s *Session) canAsk(needNot bool) error {
+	if !needNot && !printers.IsTerminal(s.In) {
+		return usage("there is no terminal to ask on: give --yes to go ahead")
+	}
+	return nil
 }

@@ -28,8 +28,6 @@ type ProcessOptions struct {
 
 // Run runs the controller in a manager of its own, until ctx ends.
 func Run(ctx context.Context, config *rest.Config, options ProcessOptions) error {
-	// Controllers with different shares of the fleet must not wait for each other.
-	share := sha256.Sum256([]byte(options.Namespace + "/" + options.Selector.String()))
 	mgr, err := manager.New(Tuned(config), manager.Options{
 		Scheme:                 kube.NewScheme(),
 		Cache:                  cacheOptions(options.Namespace),
@@ -38,7 +36,7 @@ func Run(ctx context.Context, config *rest.Config, options ProcessOptions) error
 
 		LeaderElection:                options.LeaderElection,
 		LeaderElectionNamespace:       options.LeaseNamespace,
-		LeaderElectionID:              fmt.Sprintf("%s-%x", v1alpha1.FieldManager, share[:4]),
+		LeaderElectionID:              LeaseName(options.Namespace, options.Selector.String()),
 		LeaderElectionReleaseOnCancel: true,
 	})
 	if err != nil {
@@ -48,6 +46,14 @@ func Run(ctx context.Context, config *rest.Config, options ProcessOptions) error
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+// LeasePrefix starts the name of every controller's Lease.
+const LeasePrefix = v1alpha1.FieldManager + "-"
+
+// LeaseName names the Lease for a share of the fleet. Controllers with different shares must not wait for each other.
+func LeaseName(namespace, selector string) string {
+	return fmt.Sprintf("%s%.4x", LeasePrefix, sha256.Sum256([]byte(namespace+"/"+selector)))
 }
 
 // Tuned returns a config under revert's name, and without a client-side rate limit.

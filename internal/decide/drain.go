@@ -5,7 +5,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/snapshot"
 )
 
@@ -21,4 +23,12 @@ func DefaultDrain(app *snapshot.Snapshot, flag time.Duration) time.Duration {
 		return max(flag, dnsTimeToLive)
 	}
 	return flag
+}
+
+// DrainPeriod is how long the primary stays after the move. An autoscaler that is held may need longer than the requests do.
+func DrainPeriod(asked policy.Policy, settleFlag time.Duration, held bool) time.Duration {
+	if held {
+		return max(asked.Drain, ptr.Deref(asked.AutoscalerSettle, settleFlag))
+	}
+	return asked.Drain
 }

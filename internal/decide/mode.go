@@ -65,6 +65,9 @@ const (
 	Forget Mode = "forget"
 )
 
+// Repair is the mode for an application whose primary has gone with an unguarded Canary. Only a command chooses it.
+const Repair Mode = "repair"
+
 // ModeOf chooses the mode. Wanted is whether a Canary that lives should be guarded.
 func ModeOf(app *snapshot.Snapshot, asked policy.Policy, wanted bool) Mode {
 	if app.CanaryLives() {

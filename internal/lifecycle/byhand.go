@@ -13,12 +13,12 @@ import (
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
-// commandLine is the guardedBy of a plan that a command or the library made. Controllers that do not select its Canary leave it alone.
-const commandLine = "(command line)"
+// CommandLine is the guardedBy of a plan that a command or the library made. Controllers that do not select its Canary leave it alone.
+const CommandLine = "(command line)"
 
 // ByHand returns the driver for a program that looks after only the Canaries that it is given. Plan may be nil.
 func ByHand(plan *v1alpha1.RevertPlan) Driver {
-	driver := Driver{ByHand: true, GuardedBy: commandLine, Wants: func(canary *flaggerv1.Canary) bool { return ptr.Deref(policy.Of(canary).Enabled, true) }}
+	driver := Driver{ByHand: true, GuardedBy: CommandLine, Wants: func(canary *flaggerv1.Canary) bool { return ptr.Deref(policy.Of(canary).Enabled, true) }}
 	if plan != nil {
 		driver.GuardedBy = plan.Spec.GuardedBy
 	}

@@ -54,9 +54,9 @@ func drain(_ context.Context, p *Pass) (Result, error) {
 			status.TrafficMovedAt = nil
 		}
 	}
-	switch {
-	case status.Hold != nil && p.Options.AutoscalerSettle > p.Policy.Drain:
-		return drainFor(p, p.Options.AutoscalerSettle, "the target has the traffic; letting the autoscaler's metrics settle"), nil
+	switch period := decide.DrainPeriod(p.Policy, p.Options.AutoscalerSettle, status.Hold != nil); {
+	case period > p.Policy.Drain:
+		return drainFor(p, period, "the target has the traffic; letting the autoscaler's metrics settle"), nil
 	case app.Primary == nil && app.Direct == nil:
 		return Skipped("there is no primary to drain"), nil
 	default:

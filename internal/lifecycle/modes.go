@@ -134,6 +134,13 @@ var modes = map[decide.Mode]mode{
 		outcome: v1alpha1.OutcomeTargetGone, onTimeout: neverWaits,
 	},
 
+	// Nothing serves, so nothing is waited for. The autoscaler comes first, since a paused one would stop the target again.
+	decide.Repair: {
+		first: slices.Concat(named(StepScaler, resumeScaler), named(StepWorkload, startTarget), named(StepService, eachFront(restoreApex)),
+			named(StepMesh, eachFront(restoreRoutes)), named(StepRelease, dropRoutingClaims, dropScalerClaims, annotateTarget)),
+		outcome: v1alpha1.OutcomeHandedBack, onError: returns,
+	},
+
 	decide.PassOn: {
 		first: slices.Concat(named("", syncPlan), undoRoll, optional(StepShield, eachFront(returnApex)), optional(StepDrain, settlePrimary),
 			named(StepRelease, passOriginals), optional(StepRelease, liftHold), named(StepRelease, passObjects, letCanaryGo, removePlan, announceSuccessor)),

@@ -68,7 +68,8 @@ func createPlan(ctx context.Context, p *Pass, wanted *v1alpha1.RevertPlan) error
 // noteFindings copies into the status what a later pass could no longer observe.
 func noteFindings(p *Pass) {
 	app, status := p.App, p.status()
-	if app.Canary != nil {
+	// A plan that has adopted a primary must not pass for one that still awaits its Canary.
+	if app.Canary != nil || app.Primary != nil {
 		status.Canary = new(v1alpha1.CanaryStatus(app.Flagger()))
 	}
 	// The proof of a provider is gone once its objects are disowned.

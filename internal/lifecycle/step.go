@@ -109,7 +109,7 @@ func (p *Pass) waited(step string) time.Duration {
 		return p.now().Sub(since.Time)
 	}
 	// A terminating namespace allows no plan in which to store a wait.
-	if canary := p.App.Canary; p.Record.Draft() && canary.DeletionTimestamp != nil {
+	if canary := p.App.Canary; p.Record.Draft() && canary != nil && canary.DeletionTimestamp != nil {
 		return p.now().Sub(canary.DeletionTimestamp.Time)
 	}
 	return 0

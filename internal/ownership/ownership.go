@@ -47,6 +47,13 @@ func (o Owners) Share(obj metav1.Object) bool {
 // Anchor edits obj to have an anchor, if it needs one.
 func (o Owners) Anchor(obj metav1.Object) {
 	if o.NeedsAnchor(obj) {
+		o.Adopt(obj)
+	}
+}
+
+// Adopt edits obj to have an anchor, whoever owns it.
+func (o Owners) Adopt(obj metav1.Object) {
+	if !o.Anchored(obj) {
 		obj.SetOwnerReferences(append(obj.GetOwnerReferences(), metav1.OwnerReference{
 			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: o.Plan.Name, UID: o.Plan.UID,
 		}))

@@ -44,6 +44,8 @@ type Policy struct {
 	Timeout   time.Duration
 	OnTimeout OnTimeout
 	Drain     time.Duration
+	// AutoscalerSettle is nil where --autoscaler-settle decides.
+	AutoscalerSettle *time.Duration
 	// Strategy is how the traffic moves. MaxSurge and MaxUnavailable bound one that rolls.
 	Strategy                 Strategy
 	MaxSurge, MaxUnavailable intstr.IntOrString
@@ -141,6 +143,12 @@ func (p *Policy) set(key, value string) (problem string) {
 			return invalid("a duration, "+durations, p.Drain)
 		}
 		p.Drain = drain
+	case v1alpha1.AutoscalerSettleAnnotation:
+		settle, ok := parseDuration(value)
+		if !ok {
+			return invalid("a duration, "+durations, "--autoscaler-settle")
+		}
+		p.AutoscalerSettle = &settle
 	case v1alpha1.StrategyAnnotation:
 		if !slices.Contains(Strategies, Strategy(value)) {
 			return invalid("auto, side-by-side or rolling", AnyStrategy)
@@ -163,7 +171,7 @@ func (p *Policy) set(key, value string) (problem string) {
 		}
 	default:
 		return "is unknown and has no effect: the keys under " + v1alpha1.Prefix +
-			" are enabled, revision, preserve, hand-back, timeout, on-timeout, drain, accept, strategy, max-surge and max-unavailable"
+			" are enabled, revision, preserve, hand-back, timeout, on-timeout, drain, autoscaler-settle, accept, strategy, max-surge and max-unavailable"
 	}
 	return ""
 }

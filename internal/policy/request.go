@@ -18,6 +18,8 @@ type Request struct {
 	Strategy             Strategy
 	// MaxSurge and MaxUnavailable are as ParsePods takes them.
 	MaxSurge, MaxUnavailable string
+	// Drain and AutoscalerSettle are durations, as text.
+	Drain, AutoscalerSettle string
 	// Accept is added to the accept annotation.
 	Accept []v1alpha1.Reason
 }
@@ -45,6 +47,7 @@ func (r Request) Steer(obj metav1.Object) {
 	for key, value := range map[string]string{
 		v1alpha1.RevisionAnnotation: string(r.Revision), v1alpha1.StrategyAnnotation: string(r.Strategy),
 		v1alpha1.MaxSurgeAnnotation: r.MaxSurge, v1alpha1.MaxUnavailableAnnotation: r.MaxUnavailable,
+		v1alpha1.DrainAnnotation: r.Drain, v1alpha1.AutoscalerSettleAnnotation: r.AutoscalerSettle,
 	} {
 		if value != "" {
 			kube.Annotate(obj, key, value)

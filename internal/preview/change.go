@@ -75,7 +75,7 @@ func linesOf(obj *unstructured.Unstructured) ([]string, error) {
 	return lines[:len(lines)-1], err
 }
 
-// withoutBookkeeping drops from a copy what the cluster and the guard note on an object.
+// withoutBookkeeping drops from a copy what the cluster, the guard and the hand-back note on an object.
 func withoutBookkeeping(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	obj = obj.DeepCopy()
 	delete(obj.Object, "status")
@@ -83,7 +83,10 @@ func withoutBookkeeping(obj *unstructured.Unstructured) *unstructured.Unstructur
 		unstructured.RemoveNestedField(obj.Object, "metadata", field)
 	}
 	// The last-applied annotation of a Secret holds its data.
-	for _, key := range []string{corev1.LastAppliedConfigAnnotation, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"} {
+	for _, key := range []string{
+		corev1.LastAppliedConfigAnnotation, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
+		v1alpha1.ReceiptAnnotation, v1alpha1.LeftByAnnotation,
+	} {
 		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", key)
 	}
 	if len(obj.GetAnnotations()) == 0 {

@@ -64,8 +64,6 @@ func forGit(obj client.Object) *unstructured.Unstructured {
 	if obj.GetAnnotations()[v1alpha1.LeftByAnnotation] != "" {
 		gitops.UnspareFromArgo(obj)
 	}
-	kube.Unannotate(obj, v1alpha1.ReceiptAnnotation)
-	kube.Unannotate(obj, v1alpha1.LeftByAnnotation)
 	obj.SetOwnerReferences(nil)
 	return withoutBookkeeping(generic(obj))
 }

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/canary-revert/revert/internal/checks"
 	"github.com/canary-revert/revert/internal/decide"
 	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/lifecycle"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/printable"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -26,12 +28,14 @@ func (r *rehearsal) judge(ctx context.Context, plan *v1alpha1.RevertPlan, reques
 	if r.checked.Err != nil {
 		return r.checked.Err
 	}
-	if plan.Spec.Provider != "" || len(r.before.Routes) > 0 {
+	r.Target = r.before.Spec.Target.String()
+	if plan.Spec.Provider != "" || len(r.before.Routes) > 0 || r.before.ProviderName == flaggerv1.KubernetesProvider {
 		r.Provider = r.before.ProviderName
 	}
 	if r.before.Target != nil && r.after.Target != nil {
 		r.Pods = &Pods{From: r.before.Target.Size(), To: max(r.after.Target.Size(), status.PrimaryPeak)}
 	}
+	r.noteImages(status)
 	r.relay(status)
 	r.relayChecks()
 	r.relayController(request)
@@ -44,7 +48,20 @@ func (r *rehearsal) judge(ctx context.Context, plan *v1alpha1.RevertPlan, reques
 	if status.Receipt != nil && status.Receipt.Outcome != v1alpha1.OutcomeHandedBack || r.Pods == nil || r.before.Plan.Status.Receipt != nil {
 		return nil
 	}
-	return errors.Join(r.checkStart(ctx), r.foreseeStrategy(ctx))
+	return errors.Join(r.checkStart(ctx), r.foreseeStrategy(ctx), r.foreseeTime(ctx, plan))
+}
+
+// noteImages names what serves afterwards.
+func (r *rehearsal) noteImages(status v1alpha1.RevertPlanStatus) {
+	serving := r.after.Target
+	if status.Receipt != nil && status.Receipt.Outcome == v1alpha1.OutcomePreserved {
+		serving = r.before.Primary
+	}
+	// A block before the target's start leaves it with a revision that may not survive.
+	started := status.Phase != v1alpha1.PhaseBlocked || slices.Contains([]string{lifecycle.StepService, lifecycle.StepMesh, lifecycle.StepDrain}, status.Step)
+	if serving != nil && started {
+		r.Images = kube.Images(serving.Template())
+	}
 }
 
 // relay turns what the steps reported into findings.

@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/nextapply"
 	"github.com/canary-revert/revert/internal/policy"
 	"github.com/canary-revert/revert/internal/routing"
@@ -20,7 +21,13 @@ func (r *rehearsal) foreseeAfterwards(ctx context.Context, receipt *v1alpha1.Rec
 	} else if left, err = r.routingOf(ctx, r.box, r.Namespace, receipt); err != nil {
 		return err
 	}
-	if r.Manifests = manifestsOf(left); receipt == nil || receipt.Outcome != v1alpha1.OutcomeHandedBack {
+	r.Manifests = manifestsOf(left)
+	for _, manifest := range r.Manifests {
+		if manifest.New {
+			r.ForGit = append(r.ForGit, kube.Describe(manifest.Unstructured))
+		}
+	}
+	if receipt == nil || receipt.Outcome != v1alpha1.OutcomeHandedBack {
 		return nil
 	}
 

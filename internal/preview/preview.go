@@ -60,6 +60,9 @@ type Pods struct {
 type Forecast struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	// Target has the form Kind/name. Images are those that it runs afterwards, unless a block leaves that open.
+	Target string   `json:"target"`
+	Images []string `json:"images,omitempty"`
 	// Provider is "" if the Canary names none and no routes were found.
 	Provider string `json:"provider,omitempty"`
 	// Guarded is whether a plain deletion would be handed back too.
@@ -67,7 +70,12 @@ type Forecast struct {
 	Pods    *Pods `json:"pods,omitempty"`
 	// Strategy is nil where no pods are started.
 	Strategy *Strategy `json:"strategy,omitempty"`
-	Verdict  Verdict   `json:"verdict"`
+	// ExpectedSeconds estimates the time from the deletion to the end. It is zero for a block.
+	ExpectedSeconds int `json:"expectedSeconds,omitempty"`
+	// Deleted names the objects that go. ForGit names the Services and routes that stay, and that no manifest holds.
+	Deleted []string `json:"deleted,omitempty"`
+	ForGit  []string `json:"forGit,omitempty"`
+	Verdict Verdict  `json:"verdict"`
 	// Findings has the blocks first.
 	Findings []Finding `json:"findings,omitempty"`
 	// Unchecked names the checks for which a permission was missing.
@@ -84,6 +92,7 @@ type Forecast struct {
 	demands []demand
 	// inCrowd is the strategy that takes over if the rest of a wave uses up the room. It is nil if none can.
 	inCrowd *Strategy
+	pace    pace
 }
 
 func (f *Forecast) find(verdict Verdict, reason v1alpha1.Reason, format string, args ...any) {
@@ -92,22 +101,29 @@ func (f *Forecast) find(verdict Verdict, reason v1alpha1.Reason, format string, 
 	f.Verdict = f.Findings[0].Verdict
 }
 
+// Detail asks for the parts of a forecast that are costly to work out.
+type Detail struct{ Changes, Time bool }
+
 // Previewer foresees any number of Canaries at once. It lists each kind once for all of them.
 type Previewer struct {
 	// CRDOutdated has the sandbox drop from a plan what the cluster would.
 	CRDOutdated bool
 	// ToApply are the manifests that will be applied afterwards, or nil if they are not known.
 	ToApply nextapply.Manifests
+	Detail  Detail
 
 	live    client.Reader
 	options lifecycle.Options
 	lists   memo[listKey, client.ObjectList]
 }
 
-// New takes a reader without a cache.
-func New(live client.Reader, options lifecycle.Options) *Previewer {
+// New takes a reader without a cache, and the Canaries that will be previewed, if they are known.
+func New(live client.Reader, options lifecycle.Options, expected ...client.ObjectKey) *Previewer {
 	if options.Mesh != nil {
 		live = kube.ReadEither(live, options.Mesh)
+	}
+	if len(expected) >= manyCanaries {
+		live = newCatalogue(live, expected)
 	}
 	options.DryRun, options.Lists = true, snapshot.NewLists(live, options.Clock, math.MaxInt64)
 	return &Previewer{live: live, options: options}
@@ -137,17 +153,15 @@ func (p *Previewer) Foresee(ctx context.Context, canary *flaggerv1.Canary, reque
 	if r.Unchecked = sets.List(r.box.denied.Insert(r.checked.Around.Unchecked...)); len(r.Unchecked) > 0 {
 		r.find(Warn, v1alpha1.ReasonNotChecked, "a missing permission cut some checks short")
 	}
-	r.Changes, err = r.box.changes()
+	if r.Deleted = r.box.deleted(); p.Detail.Changes {
+		r.Changes, err = r.box.changes()
+	}
 	return r.Forecast, err
 }
 
 // rehearse runs the guard and the steps, and returns the plan as it was last written.
 func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request policy.Request) (*v1alpha1.RevertPlan, error) {
-	options := r.options
-	if options.Mesh != nil {
-		options.Mesh = r.box
-	}
-	engine := lifecycle.New(r.box, options)
+	engine := r.box.engine()
 	canary, plan, err := snapshot.Find(ctx, r.box, key)
 	if canary == nil {
 		return nil, cmp.Or(err, fmt.Errorf("the Canary %s is gone: %w", key, kube.ErrStale))
@@ -200,4 +214,23 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 	}
 	r.after, err = engine.Reader().Observe(ctx, canary, plan.DeepCopy())
 	return plan, err
+}
+
+// Rehearse returns the changes that some writes in one namespace would make.
+func (p *Previewer) Rehearse(namespace string, write func(*lifecycle.Engine) error) ([]Change, error) {
+	box := newSandbox(p, namespace)
+	err := write(box.engine())
+	if err = cmp.Or(box.refusal, err); err != nil {
+		return nil, err
+	}
+	return box.changes()
+}
+
+// engine returns one that writes to the sandbox alone.
+func (s *sandbox) engine() *lifecycle.Engine {
+	options := s.source.options
+	if options.Mesh != nil {
+		options.Mesh = s
+	}
+	return lifecycle.New(s, options)
 }

@@ -63,7 +63,7 @@ func (r *rehearsal) checkQuotas(ctx context.Context) (pod room.Pod, short []shor
 func (f *Forecast) lacksRoom(quota *corev1.ResourceQuota, needed corev1.ResourceList, forWhat, wayOut string) {
 	var short []string
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		short = append(short, fmt.Sprintf("%s is %s, and must be %s", name, new(quota.Status.Hard[name]), new(needed[name])))
+		short = append(short, fmt.Sprintf("its limit for %s is %s, and must be raised to %s", name, new(quota.Status.Hard[name]), new(needed[name])))
 	}
 	if f.QuotasNeeded == nil {
 		f.QuotasNeeded = map[string]corev1.ResourceList{}

@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"reflect"
-	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,9 +45,9 @@ func (s *sandbox) keyOf(obj client.Object, key client.ObjectKey) objectKey {
 	return objectKey{kube.KindOf(obj), key.Namespace, key.Name}
 }
 
-// entry is one object's history. Original is nil if it did not exist.
+// entry is one object's history. Original is nil if it did not exist. Neither object is edited: a write replaces current.
 type entry struct {
-	original, current *unstructured.Unstructured
+	original, current client.Object
 	gone              bool
 }
 
@@ -65,11 +63,11 @@ func (s *sandbox) Get(ctx context.Context, key client.ObjectKey, obj client.Obje
 	kind := kube.KindOf(obj)
 	known := s.objects[s.keyOf(obj, key)]
 	if known == nil {
-		found, err := kube.Find(ctx, s.source.live, key.Namespace, key.Name, kube.Unstructured(kind))
+		found, err := kube.Find(ctx, s.source.live, key.Namespace, key.Name, newObject(kind))
 		if err = s.excuse(err, "get", kind); err != nil {
 			return err
 		}
-		known = &entry{original: found, current: found.DeepCopy(), gone: found == nil}
+		known = &entry{original: found, current: found, gone: found == nil}
 		s.objects[s.keyOf(obj, key)] = known
 	}
 	if known.gone {
@@ -86,56 +84,61 @@ func (s *sandbox) lastSeen(obj client.Object) error {
 	return nil
 }
 
-// decode replaces all of obj. Decoding alone would merge into its maps.
-func decode(from *unstructured.Unstructured, obj client.Object) error {
-	encoded, err := from.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	return json.Unmarshal(encoded, obj)
-}
-
 func (s *sandbox) Create(_ context.Context, obj client.Object, _ ...client.CreateOption) error {
 	if known := s.entryOf(obj); known != nil && !known.gone {
 		return apierrors.NewAlreadyExists(schema.GroupResource{Resource: kube.KindOf(obj).Kind}, obj.GetName())
 	}
 	obj.SetUID("preview")
 	obj.SetResourceVersion("1")
-	s.objects[s.keyOf(obj, client.ObjectKeyFromObject(obj))] = &entry{current: generic(obj)}
+	s.objects[s.keyOf(obj, client.ObjectKeyFromObject(obj))] = &entry{current: copyOf(obj)}
 	return nil
 }
 
-func (s *sandbox) Patch(ctx context.Context, obj client.Object, patch client.Patch, _ ...client.PatchOption) error {
+func (s *sandbox) Patch(ctx context.Context, obj client.Object, patch client.Patch, _ ...client.PatchOption) (err error) {
 	// An autoscaler may have come from a list.
-	if err := s.Get(ctx, client.ObjectKeyFromObject(obj), kube.Metadata(kube.KindOf(obj))); err != nil {
-		return err
+	if s.entryOf(obj) == nil || s.entryOf(obj).gone {
+		if err := s.Get(ctx, client.ObjectKeyFromObject(obj), kube.Metadata(kube.KindOf(obj))); err != nil {
+			return err
+		}
 	}
 	known := s.entryOf(obj)
-	change, err := patch.Data(obj)
-	if err != nil {
-		return err
-	}
-	encoded, err := known.current.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	if encoded, err = jsonpatch.MergePatch(encoded, change); err != nil {
-		return err
-	}
-	if err := known.current.UnmarshalJSON(encoded); err != nil {
-		return err
+	// Every pass reads these kinds anew, and only once, so the edited object is the result.
+	switch obj := obj.(type) {
+	case *flaggerv1.Canary, *appsv1.Deployment, *appsv1.DaemonSet:
+		known.current = copyOf(obj)
+	case *v1alpha1.RevertPlan:
+		edited := obj.DeepCopy()
+		edited.Status = known.current.(*v1alpha1.RevertPlan).Status
+		known.current = edited
+	default:
+		if known.current, err = merged(known.current, obj, patch); err != nil {
+			return err
+		}
 	}
 	known.gone = kube.Deleting(known.current) && len(known.current.GetFinalizers()) == 0
-	if s.source.CRDOutdated && known.current.GetKind() == v1alpha1.Kind {
-		unstructured.RemoveNestedField(known.current.Object, "status", "schema")
-		return decode(known.current, obj)
-	}
 	return nil
+}
+
+// merged applies to current the patch that has made obj.
+func merged(current, obj client.Object, patch client.Patch) (client.Object, error) {
+	change, err := patch.Data(obj)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(current)
+	if err != nil {
+		return nil, err
+	}
+	if encoded, err = jsonpatch.MergePatch(encoded, change); err != nil {
+		return nil, err
+	}
+	result := reflect.New(reflect.TypeOf(current).Elem()).Interface().(client.Object)
+	return result, json.Unmarshal(encoded, result)
 }
 
 func (s *sandbox) Delete(_ context.Context, obj client.Object, _ ...client.DeleteOption) error {
 	known := s.entryOf(obj)
+	known.current = copyOf(known.current)
 	known.current.SetDeletionTimestamp(cmp.Or(known.current.GetDeletionTimestamp(), new(metav1.Now())))
 	known.gone = len(known.current.GetFinalizers()) == 0
 	return nil
@@ -149,33 +152,13 @@ type sandboxStatus struct {
 }
 
 func (s sandboxStatus) Patch(ctx context.Context, obj client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
-	return s.sandbox.Patch(ctx, obj, patch)
-}
-
-// changes lists the net effect of all writes, but for those to revert's own plan.
-func (s *sandbox) changes() ([]Change, error) {
-	var changes []Change
-	for _, known := range s.sorted() {
-		after := known.current
-		if known.gone || kube.Deleting(after) && (known.original == nil || !kube.Deleting(known.original) || after.GetKind() == flaggerv1.CanaryKind) {
-			after = nil
-		}
-		change, err := Compare(known.original, after)
-		if err != nil {
-			return nil, err
-		}
-		if change != nil {
-			changes = append(changes, *change)
-		}
+	plan, isPlan := obj.(*v1alpha1.RevertPlan)
+	if !isPlan {
+		return s.sandbox.Patch(ctx, obj, patch)
 	}
-	return changes, nil
-}
-
-// sorted returns the objects that ever existed, except the plan.
-func (s *sandbox) sorted() []*entry {
-	entries := slices.DeleteFunc(slices.Collect(maps.Values(s.objects)), func(known *entry) bool {
-		return known.current == nil || known.current.GetKind() == v1alpha1.Kind
-	})
-	slices.SortFunc(entries, func(a, b *entry) int { return cmp.Compare(kube.Describe(a.current), kube.Describe(b.current)) })
-	return entries
+	if s.sandbox.source.CRDOutdated {
+		plan.Status.Schema = nil
+	}
+	s.sandbox.entryOf(plan).current = plan.DeepCopy()
+	return nil
 }

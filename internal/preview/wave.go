@@ -20,6 +20,7 @@ type demand struct {
 
 // FitWave finds each hand-back for which a quota has no room beside the earlier ones. It rolls if it can, and is otherwise blocked:
 // if they all began, each might get some of its pods and none of them all. AtOnce is how many run at a time, and zero means all.
+// It then estimates the time of each.
 func FitWave(forecasts []*Forecast, atOnce int) {
 	admitted := map[client.ObjectKey][]corev1.ResourceList{}
 	for _, forecast := range forecasts {
@@ -42,6 +43,7 @@ func FitWave(forecasts []*Forecast, atOnce int) {
 				admitted[key] = append(admitted[key], demand.more)
 			}
 		}
+		forecast.estimate()
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
 // output is safe to read while a program writes it.
@@ -48,9 +50,12 @@ func (s *scenario) command(program string, args ...string) *command {
 	return c
 }
 
-// revert is a command of revert's in the scenario's namespace.
+// revert is a command of revert's in the scenario's namespace. Its drain is short, unless the scenario has set one.
 func (s *scenario) revert(args ...string) *command {
-	return s.command(binary, append(args, "-n", s.Namespace, "--drain=2s", "--autoscaler-settle=2s")...)
+	if s.Canary.Annotations[v1alpha1.DrainAnnotation] == "" {
+		args = append(args, "--drain=2s")
+	}
+	return s.command(binary, append(args, "-n", s.Namespace, "--autoscaler-settle=2s")...)
 }
 
 func (c *command) start() *command {

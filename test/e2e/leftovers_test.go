@@ -55,6 +55,7 @@ func TestInterruptedRunLeavesNoAnnotation(t *testing.T) {
 	s.must(s.Deploy(t.Context()))
 	s.release(flaggerv1.CanaryPhaseFailed, toV2)
 
+	s.holdLease()
 	// Polling a busy API server could miss the seconds for which the command waits for a controller. A proxy cannot.
 	proxy, err := faults.Start(s.cluster.Config)
 	s.must(err)

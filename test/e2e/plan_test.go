@@ -59,15 +59,6 @@ func (s *scenario) changesSince(before map[string]*unstructured.Unstructured) (c
 	return changes
 }
 
-var receiptTime = regexp.MustCompile(`"at":"[^"]+"`)
-
-func timeless(changes []preview.Change) []preview.Change {
-	for i := range changes {
-		changes[i].Diff = receiptTime.ReplaceAllString(changes[i].Diff, "")
-	}
-	return changes
-}
-
 // rejectConfigMap has Flagger reject a change to the ConfigMap, which needs the options configured and failingAnalysis.
 func (s *scenario) rejectConfigMap() {
 	update(s, s.configMap("settings"), func(settings *corev1.ConfigMap) { settings.Data["colour"] = "red" })
@@ -121,7 +112,7 @@ func TestDiffIsWhatTheRunDoes(t *testing.T) {
 			s.observe()
 			s.revert(append([]string{"run", "web", "--yes"}, c.flags...)...).exits(0)
 
-			assert.Equal(t, timeless(s.changesSince(before)), timeless(forecast.Changes))
+			assert.Equal(t, s.changesSince(before), forecast.Changes)
 			var foreseen []string
 			for _, change := range forecast.Changes {
 				foreseen = append(foreseen, string(change.Action)+" "+change.Object)
@@ -178,7 +169,7 @@ func TestBlocksAreForeseenAndResolved(t *testing.T) {
 			prepare: func(s *scenario) {
 				await(s, s.limitPods(), "the target's pods to go", func(quota *corev1.ResourceQuota) bool { return quota.Status.Used.Pods().Value() == 2 })
 			},
-			reason: v1alpha1.ReasonTargetNotReady, foreseen: preview.ReasonQuota, why: "pods is 2, and must be 4",
+			reason: v1alpha1.ReasonTargetNotReady, foreseen: preview.ReasonQuota, why: "its limit for pods is 2, and must be raised to 4",
 		},
 		"managed revision": {
 			options: []option{endlessAnalysis}, prepare: func(s *scenario) { s.keepApplying("helm-controller", sample.V2)() },

@@ -51,7 +51,7 @@ func TestRunAsksOnATerminal(t *testing.T) {
 
 	run := answer("y")
 	run.awaitOutput("\x1b[32mDone\x1b[0m: handed back")
-	assert.Contains(t, run.exits(0), "\x1b[1F\x1b[J", "the line is redrawn in place")
+	assert.Regexp(t, `\x1b\[\dF\x1b\[J`, run.exits(0), "the line is redrawn in place")
 	s.requireClean()
 }
 
@@ -158,6 +158,7 @@ func TestMaxBlockedStopsAWave(t *testing.T) {
 		return phases
 	}
 
+	assert.Regexp(t, `api: .*would be handed back.*\n.*web: Blocked.*\n.*worker: Skipped: --max-blocked`, s.revert("run", "--all", "--dry-run").exits(3))
 	assert.Equal(t, []v1alpha1.Phase{v1alpha1.PhaseDone, v1alpha1.PhaseBlocked, cli.PhaseSkipped}, phases(3))
 	assert.Nil(t, get(s, first.Canary))
 	assert.Nil(t, get(s, s.Canary).DeletionTimestamp, "a block that is foreseen is not walked into")

@@ -21,6 +21,8 @@ const (
 	DrainAnnotation     = Prefix + "drain"
 	AcceptAnnotation    = Prefix + "accept"
 
+	AutoscalerSettleAnnotation = Prefix + "autoscaler-settle"
+
 	StrategyAnnotation       = Prefix + "strategy"
 	MaxSurgeAnnotation       = Prefix + "max-surge"
 	MaxUnavailableAnnotation = Prefix + "max-unavailable"

@@ -1,0 +1,89 @@
+package preview
+
+import (
+	"context"
+	"math"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/decide"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+)
+
+// pace is how long the parts of a hand-back take. It is zero unless the time was asked for.
+type pace struct {
+	// start is a pod's time until it is available. Drain follows each batch, and end the last move.
+	start, drain, end time.Duration
+	// admission is what a balancer needs for each batch.
+	admission time.Duration
+}
+
+// foreseeTime takes the primary's pods for the model of the target's.
+func (r *rehearsal) foreseeTime(ctx context.Context, plan *v1alpha1.RevertPlan) error {
+	if !r.Detail.Time {
+		return nil
+	}
+	var pods corev1.PodList
+	if err := r.box.List(ctx, &pods, client.InNamespace(r.Namespace), client.MatchingLabels(r.before.Pods().PrimarySelector())); err != nil {
+		return err
+	}
+	asked := policy.For(r.after.Canary, plan, nil, decide.DefaultDrain(r.before, r.options.Drain))
+	r.pace = pace{
+		start: startTime(pods.Items, r.after.Target.Object()),
+		drain: asked.Drain, end: decide.DrainPeriod(asked, r.options.AutoscalerSettle, r.after.Scaler != nil),
+	}
+	if r.checked.Around.Balancer != "" {
+		r.pace.admission = asked.Drain
+	}
+	return nil
+}
+
+// startTime goes by the pod that was ready soonest: the others may have been unready since. With none, it goes by the probes.
+func startTime(pods []corev1.Pod, target client.Object) time.Duration {
+	soonest := time.Duration(math.MaxInt64)
+	for _, pod := range pods {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+				soonest = min(soonest, condition.LastTransitionTime.Sub(pod.CreationTimestamp.Time))
+			}
+		}
+	}
+	var probed, minReady int32
+	for _, container := range kube.PodTemplate(target).Spec.Containers {
+		probe := ptr.Deref(container.ReadinessProbe, corev1.Probe{})
+		probed = max(probed, probe.InitialDelaySeconds+probe.PeriodSeconds)
+	}
+	switch target := target.(type) {
+	case *appsv1.Deployment:
+		minReady = target.Spec.MinReadySeconds
+	case *appsv1.DaemonSet:
+		minReady = target.Spec.MinReadySeconds
+	}
+	if soonest > longestStart {
+		soonest = time.Duration(probed) * time.Second
+	}
+	return max(soonest, time.Second) + time.Duration(minReady)*time.Second
+}
+
+// longestStart is a Deployment's default progress deadline. A pod that seems slower has become ready again, and not for the first time.
+const longestStart = 10 * time.Minute
+
+// estimate sets the expected time, once the strategy is final.
+func (f *Forecast) estimate() {
+	if f.Verdict == Blocked || f.Strategy == nil || f.pace == (pace{}) {
+		return
+	}
+	total := f.pace.start + f.pace.end
+	if f.Strategy.Name == policy.Rolling {
+		batch := max(f.Strategy.ExtraPods, 1)
+		batches := (f.Pods.To + batch - 1) / batch
+		total = time.Duration(batches)*(f.pace.start+f.pace.admission+f.pace.drain) + f.pace.end
+	}
+	f.ExpectedSeconds = int(math.Ceil(total.Seconds()))
+}

@@ -1,0 +1,124 @@
+package repair
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/ownership"
+	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/internal/snapshot"
+	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
+	"github.com/canary-revert/revert/pkg/mesh"
+	"github.com/canary-revert/revert/pkg/scaler"
+	"github.com/canary-revert/revert/pkg/workload"
+)
+
+// An ownerless primary is handed back by giving it a plan as its owner. It then looks like that of a guarded Canary which has vanished.
+
+// flaggersObjects returns what only Flagger can have made. A name alone is never enough, since these are deleted in the end.
+func (t *Treatment) flaggersObjects(ctx context.Context, reader snapshot.Reader, app *snapshot.Snapshot) ([]client.Object, error) {
+	objects, pods := []client.Object{app.Primary.Object()}, app.Pods()
+	for _, front := range app.Fronts() {
+		if service := front.PrimaryService; service != nil && flagger.Touched(service) && maps.Equal(service.Spec.Selector, pods.PrimarySelector()) {
+			objects = append(objects, service)
+		}
+		if service := front.CanaryService; service != nil && flagger.Touched(service) && pods.Bare(service.Spec.Selector) {
+			objects = append(objects, service)
+		}
+		for _, route := range front.Routes {
+			if slices.ContainsFunc(front.Provider.Objects(front.App()), func(ref mesh.Ref) bool { return ref.FlaggersOwn && ref.Names(route) }) && !app.Settings.SeparateMesh {
+				objects = append(objects, route)
+			}
+		}
+	}
+	for _, obj := range t.Inventory.Autoscalers {
+		// KEDA's own HPA has an owner, and goes with that.
+		if app.ScalesPrimary(scaler.Wrap(obj)) && flagger.HasSuffix(obj.GetName()) && metav1.GetControllerOf(obj) == nil {
+			objects = append(objects, obj.DeepCopyObject().(client.Object))
+		}
+	}
+	copies, err := t.copies(ctx, reader, app)
+	return append(objects, copies...), err
+}
+
+// copies returns the primary's ConfigMaps and Secrets that stand in for one of the target's, and that no other workload mounts.
+func (t *Treatment) copies(ctx context.Context, reader snapshot.Reader, app *snapshot.Snapshot) (copies []client.Object, err error) {
+	for _, config := range workload.Configs(app.Primary.Template()) {
+		source, isCopy := workload.SourceOf(config)
+		shared := slices.ContainsFunc(t.Inventory.Workloads, func(other client.Object) bool {
+			return other.GetUID() != app.Primary.Object().GetUID() && slices.Contains(workload.Configs(kube.PodTemplate(other)), config)
+		})
+		if !isCopy || shared || !app.Settings.TrackConfigs || !slices.Contains(workload.Configs(app.Target.Template()), source) {
+			continue
+		}
+		found, err := kube.Find(ctx, reader.Live, app.Plan.Namespace, config.Name, kube.Metadata(corev1.SchemeGroupVersion.WithKind(config.Kind)))
+		if err != nil {
+			return nil, err
+		}
+		if found != nil {
+			copies = append(copies, found)
+		}
+	}
+	return copies, nil
+}
+
+// Adopt stores the plan, and anchors Flagger's objects to it. Any pass then hands the application back. It can be run again.
+func (t *Treatment) Adopt(ctx context.Context, c client.Client, request policy.Request) error {
+	plan, err := kube.Find(ctx, c, t.Plan.Namespace, t.Plan.Name, &v1alpha1.RevertPlan{})
+	switch {
+	case err != nil:
+	case plan == nil && t.Plan.Status.Fence != nil: // A controller has finished meanwhile.
+		return nil
+	case plan == nil:
+		plan = t.Plan.DeepCopy()
+		plan.UID, plan.ResourceVersion = "", ""
+		prepare(plan, request)
+		err = kube.Create(ctx, c, plan)
+	case plan.Spec.Target.String() != t.Plan.Spec.Target.String():
+		err = fmt.Errorf("RevertPlan/%s has just been made for another target", plan.Name)
+	// Its end has begun, which may be to leave the primary without an owner.
+	case plan.Status.Receipt != nil:
+		return nil
+	default:
+		_, err = kube.Patch(ctx, c, plan, func() {
+			if prepare(plan, request); plan.Status.Fence == nil {
+				plan.Spec = t.Plan.Spec
+			}
+		})
+	}
+	if err != nil {
+		return err
+	}
+
+	// The primary comes first. With anything else anchored alone, a controller would take the target for gone, and clean up.
+	for _, listed := range t.Doomed {
+		obj, err := kube.Find(ctx, c, plan.Namespace, listed.GetName(), kube.Metadata(kube.KindOf(listed)))
+		switch {
+		case err != nil:
+			return err
+		case listed == t.Doomed[0] && (obj == nil || obj.UID != listed.GetUID() || ownership.Owners{Plan: plan}.Share(obj)):
+			return fmt.Errorf("%s was deleted, or got an owner, after the preview", kube.Describe(listed))
+		case obj != nil && obj.UID == listed.GetUID():
+			if _, err := kube.Patch(ctx, c, obj, func() { ownership.Owners{Plan: plan}.Adopt(obj) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// prepare edits a plan that is about to become the primary's only owner. Deleting it must not take the primary along.
+func prepare(plan *v1alpha1.RevertPlan, request policy.Request) {
+	if request.Steer(plan); !kube.Deleting(plan) {
+		controllerutil.AddFinalizer(plan, v1alpha1.Finalizer)
+	}
+}

@@ -1,0 +1,134 @@
+package repair
+
+import (
+	"testing"
+
+	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kube"
+	"github.com/canary-revert/revert/internal/snapshot"
+	f "github.com/canary-revert/revert/internal/testonly/fixture"
+	"github.com/canary-revert/revert/pkg/mesh"
+	"github.com/canary-revert/revert/pkg/scaler"
+)
+
+func deployment(name, label string, pods int32, edits ...func(*appsv1.Deployment)) *appsv1.Deployment {
+	labels := map[string]string{"app": label}
+	d := &appsv1.Deployment{ObjectMeta: f.Meta(name), Spec: appsv1.DeploymentSpec{
+		Replicas: &pods, Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}},
+	}}
+	for _, edit := range edits {
+		edit(d)
+	}
+	return d
+}
+
+func scaledBy(manager string) func(*appsv1.Deployment) {
+	return func(d *appsv1.Deployment) {
+		fields := &metav1.FieldsV1{}
+		fields.SetRawString(`{"f:spec":{"f:replicas":{}}}`)
+		d.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: manager, FieldsV1: fields}}
+	}
+}
+
+func promoted(d *appsv1.Deployment) { kube.Annotate(&d.Spec.Template, flagger.PromotionID, "id") }
+func owned(d *appsv1.Deployment)    { d.OwnerReferences = f.Generated(d.Name).OwnerReferences }
+
+func service(name, selects string) *corev1.Service {
+	return &corev1.Service{ObjectMeta: f.Meta(name), Spec: corev1.ServiceSpec{Selector: map[string]string{"app": selects}}}
+}
+
+func marked[T client.Object](obj T) T {
+	flagger.Mark(obj)
+	return obj
+}
+
+func TestOnlyTracesMakeACase(t *testing.T) {
+	stopped, idle := deployment("web", "web", 0, scaledBy(flagger.Name)), deployment("web", "web", 0, scaledBy("kubectl"))
+	running, borrowed := deployment("web", "web", 2), marked(service("shop", "web-primary"))
+	route := func() client.Object {
+		return f.VirtualService(f.Meta("web"), f.Backend{Host: "web-primary", Weight: 100})
+	}
+	for name, c := range map[string]struct {
+		// objects begins with the workload to examine.
+		objects []client.Object
+		want    Condition
+		apex    string
+	}{
+		"scaled to zero by Flagger":        {[]client.Object{stopped}, Down, "web"},
+		"scaled to zero by its user":       {[]client.Object{idle, service("web", "web")}, "", "web"},
+		"scaled up since":                  {[]client.Object{deployment("web", "web", 2, scaledBy(flagger.Name))}, "", "web"},
+		"a Service of another name":        {[]client.Object{running, borrowed}, Down, "shop"},
+		"a selector that its user wrote":   {[]client.Object{idle, service("web", "web-primary")}, "", "web"},
+		"a selector that leads somewhere":  {[]client.Object{idle, borrowed, deployment("db", "web-primary", 1)}, "", "web"},
+		"a worker with the server's label": {[]client.Object{deployment("worker", "web", 0), stopped, borrowed}, "", "worker"},
+		"a route of Flagger's":             {[]client.Object{running, service("web", "web"), marked(route())}, Down, "web"},
+		"a route of its user's":            {[]client.Object{running, service("web", "web"), route()}, "", "web"},
+		"a route whose Service exists":     {[]client.Object{running, service("web-primary", "db"), marked(route())}, "", "web"},
+		"its Canary lives":                 {[]client.Object{stopped, borrowed, f.NewCanary("any", "uid")}, "", ""},
+		"a primary without an owner":       {[]client.Object{stopped, borrowed, deployment("web-primary", "web-primary", 2, promoted)}, Ownerless, "shop"},
+		"a primary with an owner":          {[]client.Object{stopped, borrowed, deployment("web-primary", "web-primary", 2, promoted, owned)}, "", ""},
+		"a user's workload of that name":   {[]client.Object{idle, borrowed, deployment("web-primary", "web-primary", 2)}, "", ""},
+		"the primary itself":               {[]client.Object{deployment("web-primary", "web-primary", 0, promoted, scaledBy(flagger.Name))}, "", ""},
+	} {
+		inventory := &snapshot.Inventory{Namespace: f.Namespace, Routes: map[mesh.Ref]*unstructured.Unstructured{}}
+		for _, obj := range c.objects {
+			switch obj := obj.(type) {
+			case *appsv1.Deployment:
+				inventory.Workloads = append(inventory.Workloads, obj)
+			case *corev1.Service:
+				inventory.Services = append(inventory.Services, obj)
+			case *flaggerv1.Canary:
+				inventory.Canaries = append(inventory.Canaries, obj)
+			case *unstructured.Unstructured:
+				inventory.Routes[mesh.Ref{Kind: obj.GroupVersionKind(), Name: obj.GetName()}] = obj
+			}
+		}
+		found := Examine(inventory, c.objects[0], nil, mesh.Builtin())
+		assert.Equal(t, c.want, found.Condition, name)
+		if c.apex != "" {
+			require.NotNil(t, found.Plan, name)
+			assert.Equal(t, c.apex, found.Plan.Spec.Service, name)
+		}
+	}
+}
+
+func TestSizeComesFromTheBestWitness(t *testing.T) {
+	bare := deployment("web", "web", 0)
+	bare.UID = "web"
+	applied := bare.DeepCopy()
+	kube.Annotate(applied, corev1.LastAppliedConfigAnnotation, `{"spec":{"replicas":5}}`)
+	hpa := scaler.Wrap(&autoscalingv2.HorizontalPodAutoscaler{Spec: autoscalingv2.HorizontalPodAutoscalerSpec{MinReplicas: new(int32(3))}})
+	set := func(owner *appsv1.Deployment, revision, desired string) appsv1.ReplicaSet {
+		return appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{
+			Annotations:     map[string]string{revisionAnnotation: revision, desiredAnnotation: desired},
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(owner, kube.KindOf(owner))},
+		}}
+	}
+	sets := []appsv1.ReplicaSet{set(bare, "10", "7"), set(bare, "9", "8"), set(bare, "11", "0"), set(deployment("other", "web", 0), "12", "9")}
+
+	for want, c := range map[int32]struct {
+		target     *appsv1.Deployment
+		asked      int32
+		autoscaler scaler.Scaler
+		sets       []appsv1.ReplicaSet
+	}{
+		2: {applied, 2, hpa, sets},
+		3: {applied, 0, hpa, sets},
+		5: {applied, 0, scaler.New("ScaledObject"), sets},
+		7: {bare, 0, nil, sets},
+		1: {bare, 0, nil, nil},
+	} {
+		pods, source := SizeOf(c.target, c.asked, c.autoscaler, c.sets)
+		assert.Equal(t, want, pods, source)
+	}
+}
