@@ -47,12 +47,12 @@ func each[T any](items []T, do func(T) error) error {
 	return group.Wait()
 }
 
-func deployFleet(ctx context.Context, c client.WithWatch, size int, revertOnDeletion bool) (fleet, error) {
+func deployFleet(ctx context.Context, c client.WithWatch, size int, by worker) (fleet, error) {
 	apps := make(fleet, size)
 	for i := range apps {
 		app := sample.New(c, fmt.Sprintf("team-%d", i/appsPerNamespace)).Named(fmt.Sprintf("app%d", i))
 		kube.Annotate(sample.Template(app.Target), localcluster.StartAfter, "5s")
-		app.Canary.Spec.Analysis.Interval, app.Canary.Spec.RevertOnDeletion = "1m", revertOnDeletion
+		app.Canary.Spec.Analysis.Interval, app.Canary.Spec.RevertOnDeletion = "1m", by == byFlagger
 		if i%appsPerNamespace == 0 {
 			if err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: app.Namespace}}); err != nil {
 				return nil, err
@@ -67,7 +67,7 @@ func deployFleet(ctx context.Context, c client.WithWatch, size int, revertOnDele
 	}
 
 	if err := await(ctx, apps, &flaggerv1.CanaryList{}, func(canary *flaggerv1.Canary) bool {
-		return canary != nil && canary.Status.Phase == flaggerv1.CanaryPhaseInitialized && len(canary.Finalizers) > 0
+		return canary != nil && canary.Status.Phase == flaggerv1.CanaryPhaseInitialized && (len(canary.Finalizers) > 0 || by == byScript || by == byRepair)
 	}); err != nil {
 		return nil, err
 	}
@@ -77,12 +77,12 @@ func deployFleet(ctx context.Context, c client.WithWatch, size int, revertOnDele
 // floor is how long the cluster takes to start the targets' pods, with no hand-back. It stops them again.
 func (f fleet) floor(ctx context.Context) (time.Duration, error) {
 	scale := func(replicas int32) (time.Duration, error) {
-		if err := pause(ctx, settleTime*time.Duration(1+len(f)/100)); err != nil {
+		if err := f.settle(ctx); err != nil {
 			return 0, err
 		}
 		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas))
 		return timed(ctx,
-			func() error {
+			func(ctx context.Context) error {
 				return each(f, func(app *sample.App) error { return app.Client.Patch(ctx, app.Target, patch) })
 			},
 			func(ctx context.Context) error { return f.awaitPods(ctx, replicas) })
@@ -94,13 +94,17 @@ func (f fleet) floor(ctx context.Context) (time.Duration, error) {
 	if _, err := scale(0); err != nil {
 		return 0, err
 	}
-	return took, pause(ctx, settleTime*time.Duration(1+len(f)/100))
+	return took, nil
+}
+
+func (f fleet) settle(ctx context.Context) error {
+	return pause(ctx, settleTime*time.Duration(1+len(f)/100))
 }
 
 // delete returns the time from the first deletion until the last Canary, and the last plan, is gone.
 func (f fleet) delete(ctx context.Context, guarded bool) (time.Duration, error) {
 	return timed(ctx,
-		func() error {
+		func(ctx context.Context) error {
 			return each(f, func(app *sample.App) error { return app.Client.Delete(ctx, app.Canary) })
 		},
 		func(ctx context.Context) error {
@@ -113,7 +117,7 @@ func (f fleet) delete(ctx context.Context, guarded bool) (time.Duration, error) 
 }
 
 // timed measures from the start of act to the end of wait, whose first list is not part of the time.
-func timed(ctx context.Context, act func() error, wait func(context.Context) error) (time.Duration, error) {
+func timed(ctx context.Context, act, wait func(context.Context) error) (time.Duration, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return wait(ctx) })
 	var began time.Time
@@ -122,7 +126,7 @@ func timed(ctx context.Context, act func() error, wait func(context.Context) err
 			return err
 		}
 		began = time.Now()
-		return act()
+		return act(ctx)
 	})
 	err := group.Wait()
 	return time.Since(began), err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,26 +20,55 @@ func (r *result) print() {
 		}
 		return
 	}
+	slices.Sort(r.overheads)
+	if r.by == byRepair {
+		row("Until the first write", "median %d ms, at most %d ms", r.overheads[len(r.overheads)/2].Milliseconds(), slices.Max(r.overheads).Milliseconds())
+		return
+	}
 	if r.oneByOne {
-		slices.Sort(r.overheads)
 		row("Beyond the floor and drain", "median %d ms, at most %d ms", r.overheads[len(r.overheads)/2].Milliseconds(), slices.Max(r.overheads).Milliseconds())
 		row("Calls of the last", "%d: %s", r.calls.total, r.calls)
 		return
 	}
-	perApp := slices.Sorted(maps.Values(r.calls.byApp))
 	row("Until all are gone", "%.1f s", r.took.Seconds())
-	row("Floor", "%.1f s; 1.5 x floor + drain is %.1f s", r.floor.Seconds(), (r.floor*3/2 + drain).Seconds())
+	if row("CPU", "%s", r.cpu); r.by == byScript {
+		return
+	}
+	perApp := slices.Sorted(maps.Values(r.calls.byApp))
 	row("Calls for each Canary", "mean %.2f, median %d, at most %d", float64(r.calls.total)/float64(r.canaries), perApp[len(perApp)/2], slices.Max(perApp))
 	row("All calls", "%s", r.calls)
 	if r.idle {
 		row("Calls in an idle minute", "%s", r.atRest)
 		row("Calls after a restart", "%s", r.restart)
 	}
-	row("CPU", "%s", r.cpu)
-	row("Peak memory", "%d MiB", r.peakMiB)
+	if row("Peak memory", "%d MiB", r.peakMiB); r.preview > 0 {
+		row("revert plan -A", "%.1f s", r.preview.Seconds())
+	}
 }
 
-// draw returns a bar chart, as SVG, of each fleet's time and floor.
+// medians returns the run of each trial whose time is the median, in the order of the trials.
+func medians(byTrial map[string][]*result) (results []*result) {
+	for _, t := range trials {
+		if runs := byTrial[t.name]; len(runs) > 0 {
+			slices.SortFunc(runs, func(a, b *result) int { return cmp.Compare(a.took, b.took) })
+			results = append(results, runs[len(runs)/2])
+		}
+	}
+	return results
+}
+
+func compare(results []*result) {
+	for _, script := range results {
+		for _, ours := range results {
+			if script.by == byScript && ours.by == byController && ours.repeated && ours.canaries == script.canaries {
+				fmt.Printf("\nMedians for %d Canaries: revert %.1f s, the bare script %.1f s, ratio %.2f\n",
+					ours.canaries, ours.took.Seconds(), script.took.Seconds(), ours.took.Seconds()/script.took.Seconds())
+			}
+		}
+	}
+}
+
+// draw returns a bar chart, as SVG, of each fleet's time.
 func draw(results []*result) []byte {
 	const (
 		width, left, right, top, step = 760, 250, 70, 44, 28
@@ -51,15 +81,10 @@ func draw(results []*result) []byte {
 	var bars []bar
 	var longest time.Duration
 	for _, r := range results {
-		switch fleet := fmt.Sprintf("%d Canaries: ", r.canaries); {
-		case r.oneByOne || r.ballast || r.rolling:
-			continue
-		case r.flagger:
-			bars = append(bars, bar{fleet + "revertOnDeletion", orange, r.took})
-		default:
-			bars = append(bars, bar{fleet + "starting the pods", grey, r.floor}, bar{fleet + "revert", blue, r.took})
+		if r.repeated || r.by == byFlagger {
+			colour := map[worker]string{byScript: grey, byController: blue, byFlagger: orange}[r.by]
+			bars, longest = append(bars, bar{fmt.Sprintf("%d Canaries: %s", r.canaries, r.by), colour, r.took}), max(longest, r.took)
 		}
-		longest = max(longest, r.took, r.floor)
 	}
 
 	var svg bytes.Buffer

@@ -44,7 +44,9 @@ func (s *session) measureRolls(ctx context.Context) error {
 			err = app.LimitPods(ctx, r.pods+r.spare)
 		}
 		if err == nil {
-			r.took, err = timed(ctx, func() error { return app.Client.Delete(ctx, app.Canary) }, func(ctx context.Context) error { return app.AwaitGone(ctx, app.Plan()) })
+			r.took, err = timed(ctx,
+				func(ctx context.Context) error { return app.Client.Delete(ctx, app.Canary) },
+				func(ctx context.Context) error { return app.AwaitGone(ctx, app.Plan()) })
 		}
 		if err == nil {
 			err = fleet{app}.checkHandedBack(ctx, r.pods)

@@ -16,8 +16,8 @@ var drain = revert.DefaultOptions().Drain
 
 type result struct {
 	trial
-	took, floor time.Duration
-	// overheads holds, for each Canary of a one-by-one trial, its time beyond the floor and the drain.
+	took, floor, preview time.Duration
+	// overheads holds, for each Canary of a one-by-one trial, its time beyond the floor and the drain. For a repair it is the time until the write.
 	overheads              []time.Duration
 	rolls                  []roll
 	calls, atRest, restart calls
@@ -49,7 +49,7 @@ func (t trial) run(ctx context.Context, binary, logs string) (*result, error) {
 	}
 	defer cluster.Stop()
 	s := &session{result: result{trial: t}, cluster: cluster, binary: binary, audit: auditLog{options.AuditLog, localcluster.ControllerUser}}
-	if t.flagger {
+	if t.by == byFlagger {
 		s.audit.user, s.subject = localcluster.FlaggerUser, cluster.Flagger
 	}
 	return &s.result, s.measure(ctx)
@@ -71,7 +71,7 @@ func (s *session) measure(ctx context.Context) error {
 			return err
 		}
 	}
-	if !s.flagger {
+	if s.by == byController {
 		if err := s.startController(ctx); err != nil {
 			return err
 		}
@@ -80,9 +80,12 @@ func (s *session) measure(ctx context.Context) error {
 		return s.measureRolls(ctx)
 	}
 	s.say("deploying %d applications", s.canaries)
-	apps, err := deployFleet(ctx, s.cluster.Client, s.canaries, s.flagger)
+	apps, err := deployFleet(ctx, s.cluster.Client, s.canaries, s.by)
 	if err != nil {
 		return err
+	}
+	if s.by == byRepair {
+		return s.measureRepairs(ctx, apps)
 	}
 	if s.idle {
 		if err := s.measureRest(ctx); err != nil {
@@ -92,6 +95,9 @@ func (s *session) measure(ctx context.Context) error {
 
 	if s.oneByOne {
 		for i := range apps {
+			if s.floor, err = apps[i : i+1].floor(ctx); err != nil {
+				return err
+			}
 			if err := s.measureDeletion(ctx, apps[i:i+1]); err != nil {
 				return err
 			}
@@ -130,27 +136,38 @@ func (s *session) measureRest(ctx context.Context) (err error) {
 }
 
 func (s *session) measureDeletion(ctx context.Context, apps fleet) (err error) {
-	s.say("measuring the floor")
-	if s.floor, err = apps.floor(ctx); err != nil {
+	if err := apps.settle(ctx); err != nil {
 		return err
+	}
+	if s.by == byController && !s.oneByOne {
+		if err := s.measurePreview(ctx); err != nil {
+			return err
+		}
 	}
 	s.say("deleting %d of the Canaries", len(apps))
 	s.calls, err = s.audit.during(func() (err error) {
 		if s.cpu, err = cpuDuring(s.cluster.PIDs(), func() (err error) {
-			s.took, err = apps.delete(ctx, !s.flagger)
+			if s.by == byScript {
+				s.took, err = apps.script(ctx)
+			} else {
+				s.took, err = apps.delete(ctx, s.by == byController)
+			}
 			return err
 		}); err != nil {
 			return err
 		}
 		return pause(ctx, 3*time.Second) // Requests that come late count too.
 	})
-	if err != nil || s.flagger {
+	if err != nil || s.by != byController {
 		return err
 	}
 	return apps.checkHandedBack(ctx, pods)
 }
 
 func (s *session) notePeak() error {
+	if s.subject == nil {
+		return nil
+	}
 	peak, err := peakMiB(s.subject.PID())
 	s.peakMiB = max(s.peakMiB, peak)
 	return err
