@@ -27,23 +27,33 @@ import (
 // flaggersObjects returns what only Flagger can have made. A name alone is never enough, since these are deleted in the end.
 func (t *Treatment) flaggersObjects(ctx context.Context, reader snapshot.Reader, app *snapshot.Snapshot) ([]client.Object, error) {
 	objects, pods := []client.Object{app.Primary.Object()}, app.Pods()
-	for _, front := range app.Fronts() {
-		if service := front.PrimaryService; service != nil && flagger.Touched(service) && maps.Equal(service.Spec.Selector, pods.PrimarySelector()) {
-			objects = append(objects, service)
+	add := func(obj client.Object) {
+		if !slices.Contains(objects, obj) { // Fronts may share their Services.
+			objects = append(objects, obj)
 		}
+	}
+	for _, front := range app.Fronts() {
+		// The primary's Service vouches for the names of the rest. A stored plan could claim any.
+		service := front.PrimaryService
+		if service == nil || !flagger.Touched(service) || !maps.Equal(service.Spec.Selector, pods.PrimarySelector()) {
+			continue
+		}
+		add(service)
 		if service := front.CanaryService; service != nil && flagger.Touched(service) && pods.Bare(service.Spec.Selector) {
-			objects = append(objects, service)
+			add(service)
 		}
 		for _, route := range front.Routes {
-			if slices.ContainsFunc(front.Provider.Objects(front.App()), func(ref mesh.Ref) bool { return ref.FlaggersOwn && ref.Names(route) }) && !app.Settings.SeparateMesh {
-				objects = append(objects, route)
+			flaggers := slices.ContainsFunc(front.Provider.Objects(front.App()), func(ref mesh.Ref) bool { return ref.FlaggersOwn && ref.Names(route) })
+			// No owner can be in another cluster. The hand-back goes by name there.
+			if flaggers && !app.Settings.SeparateMesh {
+				add(route)
 			}
 		}
 	}
 	for _, obj := range t.Inventory.Autoscalers {
 		// KEDA's own HPA has an owner, and goes with that.
 		if app.ScalesPrimary(scaler.Wrap(obj)) && flagger.HasSuffix(obj.GetName()) && metav1.GetControllerOf(obj) == nil {
-			objects = append(objects, obj.DeepCopyObject().(client.Object))
+			add(obj)
 		}
 	}
 	copies, err := t.copies(ctx, reader, app)
@@ -97,6 +107,10 @@ func (t *Treatment) Adopt(ctx context.Context, c client.Client, request policy.R
 	}
 	if err != nil {
 		return err
+	}
+	// The plan may go at any moment now, and would take along a route that it has just given to the user.
+	if plan.Status.TrafficMovedAt != nil {
+		return nil
 	}
 
 	// The primary comes first. With anything else anchored alone, a controller would take the target for gone, and clean up.

@@ -41,7 +41,7 @@ func (r Reader) Inventories(ctx context.Context, namespace string) (all []*Inven
 		}
 	}
 	essential := r.Lists.in(ctx, namespace, slices.Concat(workloads, kinds{services})...)
-	optional := slices.Concat(r.Lists.in(ctx, namespace, autoscalers...), r.Lists.everywhere(ctx, namespace, routeKinds(r.Providers)...))
+	optional := r.Lists.in(ctx, namespace, slices.Concat(autoscalers, routeKinds(r.Providers))...)
 	for _, list := range essential {
 		err = cmp.Or(err, list.err)
 	}
