@@ -22,7 +22,7 @@ func (t *trail) begin(ctx context.Context, request policy.Request) error {
 	}
 	tidying, cancel := t.forTidying(ctx)
 	defer cancel()
-	if failure := t.withdraw(tidying, previewed, request); failure != nil {
+	if failure := t.withdraw(tidying, previewed, request.Apply); failure != nil {
 		t.note("%s may still have this run's annotations under %s. Remove them: %v", t.key, v1alpha1.Prefix, failure)
 	}
 	return err
@@ -94,10 +94,10 @@ func (t *trail) awaitGuard(ctx context.Context, request policy.Request) error {
 	return nil
 }
 
-// withdraw gives each annotation that the request has set its former value, unless the deletion has happened after all.
-func (t *trail) withdraw(ctx context.Context, previewed *flaggerv1.Canary, request policy.Request) error {
+// withdraw gives each annotation that ask has set its former value, unless the deletion has happened after all.
+func (t *trail) withdraw(ctx context.Context, previewed *flaggerv1.Canary, ask func(*flaggerv1.Canary)) error {
 	asked := previewed.DeepCopy()
-	request.Apply(asked)
+	ask(asked)
 	return poll(ctx, func() (bool, error) {
 		if err := t.refresh(ctx); err != nil || t.canary == nil || t.canary.UID != previewed.UID || kube.Deleting(t.canary) {
 			return true, err
@@ -115,4 +115,13 @@ func (t *trail) withdraw(ctx context.Context, previewed *flaggerv1.Canary, reque
 		})
 		return true, err
 	})
+}
+
+// withdrawTimes follows the hand-back of a Canary that is kept. The times were meant for this run, and not for a later deletion.
+func (t *trail) withdrawTimes(ctx context.Context, previewed *flaggerv1.Canary, request policy.Request) error {
+	times := policy.Request{Drain: request.Drain, AutoscalerSettle: request.AutoscalerSettle}
+	if previewed == nil || t.canary == nil || t.active() || times.Drain == "" && times.AutoscalerSettle == "" {
+		return nil
+	}
+	return t.withdraw(ctx, previewed, func(canary *flaggerv1.Canary) { times.Steer(canary) })
 }

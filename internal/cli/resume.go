@@ -113,7 +113,7 @@ func (t *trail) resume(ctx context.Context, request policy.Request) error {
 		return err
 	}
 	// What was accepted for this call-off must not be accepted for the next.
-	if err := t.withdraw(ctx, before.canary, request); err != nil || !t.local {
+	if err := t.withdraw(ctx, before.canary, request.Apply); err != nil || !t.local {
 		return err
 	}
 	return poll(ctx, func() (bool, error) { return t.unguard(ctx) })

@@ -203,6 +203,9 @@ func (w *wave) handBack(ctx context.Context, previewed subject) Status {
 	if err == nil {
 		err = t.follow(ctx)
 	}
+	if err == nil && w.options.Request.KeepCanary {
+		err = t.withdrawTimes(ctx, previewed.canary, w.options.Request)
+	}
 
 	// With no controller, a finalizer on a Canary that is not being handed back would only hang its deletion.
 	tidying, cancel := w.forTidying(ctx)

@@ -163,7 +163,8 @@ var modeCases = map[decide.Mode]map[string]f.Option{
 
 func TestModeOf(t *testing.T) {
 	for _, want := range f.Constants[decide.Mode](t, ".", "Mode") {
-		assert.NotEmpty(t, modeCases[want], "no case reaches mode %q", want)
+		// Only a command chooses a repair.
+		assert.Equal(t, want != decide.Repair, len(modeCases[want]) > 0, "whether a case reaches mode %q", want)
 		for name, app := range modeCases[want] {
 			t.Run(string(want)+"/"+name, func(t *testing.T) { assert.Equal(t, want, modeOf(t, app)) })
 		}
