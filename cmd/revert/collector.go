@@ -11,7 +11,7 @@ import (
 
 const (
 	// A large heap is nearly all cache, which lives long. Go's default would let it double between collections.
-	leastGrowthPercent = 30
+	leastGrowthPercent = 20
 	// A small one may grow to smallHeap. It would otherwise be collected many times a second during a wave.
 	smallHeap = 44 << 20
 )

@@ -178,7 +178,7 @@ func TestInterruptionEndsAWaitForASilentServer(t *testing.T) {
 }
 
 func TestOnlyASmallHeapMayGrowMuch(t *testing.T) {
-	for live, percent := range map[uint64]int{0: 300, smallHeap / 2: 100, smallHeap: 30, 1 << 30: 30} {
+	for live, percent := range map[uint64]int{0: 300, smallHeap / 2: 100, smallHeap: 20, 1 << 30: 20} {
 		assert.Equal(t, percent, growthPercent(live), live)
 	}
 }
