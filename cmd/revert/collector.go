@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -16,16 +14,20 @@ const (
 	smallHeap = 44 << 20
 )
 
-// paceCollector adapts the garbage collector to the size of the heap, until ctx ends.
+// paceCollector adapts the garbage collector to the size of the heap, now and after each collection until ctx ends.
+// A timer would be too late: a restarted controller fills its caches within a second, at the pace meant for an empty heap.
 func paceCollector(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	wait.UntilWithContext(ctx, func(context.Context) {
-		metrics.Read(live)
-		debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
-	}, time.Second)
+	metrics.Read(live)
+	debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
+	// The next collection frees this object. One without a pointer could share its block with others that live on.
+	runtime.AddCleanup(new(*byte), paceCollector, ctx)
 }
 
-// growthPercent allows no more than Go's default times three, since the caches may fill up before it is called again.
+// growthPercent allows no more than Go's default times three.
 func growthPercent(liveBytes uint64) int {
 	return min(max(int(100*smallHeap/max(liveBytes, 1))-100, leastGrowthPercent), 300)
 }

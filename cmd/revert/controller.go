@@ -94,7 +94,7 @@ func (f *controllerFlags) run(command *cobra.Command) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		go paceCollector(command.Context())
+		paceCollector(command.Context())
 	}
 	f.options.Lifecycle = f.pipeline.Options
 	return controller.Run(command.Context(), config, f.options)

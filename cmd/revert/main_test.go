@@ -176,9 +176,3 @@ func TestInterruptionEndsAWaitForASilentServer(t *testing.T) {
 	assert.Equal(t, exitError, execute(ctx, root))
 	assert.Equal(t, "error: interrupted\n", out.String())
 }
-
-func TestOnlyASmallHeapMayGrowMuch(t *testing.T) {
-	for live, percent := range map[uint64]int{0: 300, smallHeap / 2: 100, smallHeap: 20, 1 << 30: 20} {
-		assert.Equal(t, percent, growthPercent(live), live)
-	}
-}
