@@ -58,7 +58,7 @@ CHAOS ?= Chaos|Killed|StandbyTakesOver|ControllerIsDown|PlanDeleted|CanaryIsRecr
 chaos: cluster-tools ## Run every fault scenario, and 1,000 hand-backs under random faults (SEED repeats a run)
 	go test -count=1 -parallel 96 -timeout 90m -v -run '^Test($(CHAOS))' ./test/e2e -chaos.all -chaos.seed=$(or $(SEED),0)
 
-bench: cluster-tools ## Time fleets of 100 and 1,000 Canaries and hand-backs that roll, and redraw docs/fleet.svg (about 50 minutes)
+bench: cluster-tools ## Time fleets of 100 and 1,000 Canaries, hand-backs that roll and a repair, and redraw docs/fleet.svg (about 80 minutes)
 	go build -o bin/ ./cmd/revert ./test/cmd/bench
 	bin/bench $(BENCH) bin/revert
 
