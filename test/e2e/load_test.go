@@ -142,6 +142,9 @@ func (s *scenario) deleteUnderLoad(generator *corev1.Pod, how ...client.DeleteOp
 		})
 		return len(during) > int(ended.Sub(deleted)/load.Window)
 	}, time.Minute, time.Second, "the generator fell behind its rate")
+	if first := slices.IndexFunc(during, func(tally load.Tally) bool { return len(tally.Failures) > 0 }); first >= 0 {
+		s.t.Log("the first request that failed was sent at", during[first].Start.Format(time.StampMilli))
+	}
 	return during
 }
 

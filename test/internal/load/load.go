@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"time"
 )
@@ -65,14 +66,25 @@ func Run(ctx context.Context, url, host string, report func(Tally)) {
 }
 
 func get(client *http.Client, url, host string) (string, error) {
-	request, err := http.NewRequest(http.MethodGet, url, nil)
+	// A timeout does not say whether the address never answered, or an open connection went silent.
+	stage := "connecting"
+	ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{
+		GetConn: func(string) { stage = "connecting" },
+		GotConn: func(conn httptrace.GotConnInfo) {
+			stage = "on a new connection"
+			if conn.Reused {
+				stage = "on a kept-alive connection"
+			}
+		},
+	})
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", err
 	}
 	request.Host = host
 	response, err := client.Do(request)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%s: %w", stage, err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
