@@ -96,32 +96,19 @@ func (t *trail) awaitGuard(ctx context.Context, request policy.Request) error {
 
 // withdraw gives each annotation that ask has set its former value, unless the deletion has happened after all.
 func (t *trail) withdraw(ctx context.Context, previewed *flaggerv1.Canary, ask func(*flaggerv1.Canary)) error {
-	asked := previewed.DeepCopy()
-	ask(asked)
 	return poll(ctx, func() (bool, error) {
 		if err := t.refresh(ctx); err != nil || t.canary == nil || t.canary.UID != previewed.UID || kube.Deleting(t.canary) {
 			return true, err
 		}
-		_, err := kube.Patch(ctx, t.client, t.canary, func() {
-			for key, value := range policy.Steering(asked.Annotations) {
-				switch former, had := previewed.Annotations[key]; {
-				case t.canary.Annotations[key] != value:
-				case had:
-					kube.Annotate(t.canary, key, former)
-				default:
-					kube.Unannotate(t.canary, key)
-				}
-			}
-		})
+		_, err := kube.Patch(ctx, t.client, t.canary, func() { policy.Withdraw(t.canary, previewed, ask) })
 		return true, err
 	})
 }
 
 // withdrawTimes follows the hand-back of a Canary that is kept. The times were meant for this run, and not for a later deletion.
 func (t *trail) withdrawTimes(ctx context.Context, previewed *flaggerv1.Canary, request policy.Request) error {
-	times := policy.Request{Drain: request.Drain, AutoscalerSettle: request.AutoscalerSettle}
-	if previewed == nil || t.canary == nil || t.active() || times.Drain == "" && times.AutoscalerSettle == "" {
+	if previewed == nil || t.canary == nil || t.active() || request.Drain == "" && request.AutoscalerSettle == "" {
 		return nil
 	}
-	return t.withdraw(ctx, previewed, func(canary *flaggerv1.Canary) { times.Steer(canary) })
+	return t.withdraw(ctx, previewed, request.SetTimes)
 }

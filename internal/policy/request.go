@@ -61,6 +61,26 @@ func (r Request) Steer(obj metav1.Object) {
 	}
 }
 
+// SetTimes is the part of Steer that a kept Canary loses again when its hand-back is done.
+func (r Request) SetTimes(canary *flaggerv1.Canary) {
+	Request{Drain: r.Drain, AutoscalerSettle: r.AutoscalerSettle}.Steer(canary)
+}
+
+// Withdraw gives each annotation that ask has set the value that it had before. One that was edited since is left alone.
+func Withdraw(canary, before *flaggerv1.Canary, ask func(*flaggerv1.Canary)) {
+	asked := before.DeepCopy()
+	ask(asked)
+	for key, value := range Steering(asked.Annotations) {
+		switch former, had := before.Annotations[key]; {
+		case canary.Annotations[key] != value:
+		case had:
+			kube.Annotate(canary, key, former)
+		default:
+			kube.Unannotate(canary, key)
+		}
+	}
+}
+
 // Accepting returns the value that obj's accept annotation needs, to accept these reasons too.
 func Accepting(obj metav1.Object, reasons ...v1alpha1.Reason) string {
 	var names []string

@@ -176,6 +176,7 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 	if r.before, err = engine.Reader().Observe(ctx, canary.DeepCopy(), plan.DeepCopy()); err != nil {
 		return nil, err
 	}
+	unasked := canary.DeepCopy()
 	if _, err := kube.Patch(ctx, r.box, canary, func() {
 		request.Apply(canary)
 		// A real plan would outlive this Canary by its anchors, which the sandbox's lists do not show.
@@ -212,8 +213,23 @@ func (r *rehearsal) rehearse(ctx context.Context, key client.ObjectKey, request 
 	if err := r.box.lastSeen(plan); err != nil {
 		return nil, err
 	}
-	r.after, err = engine.Reader().Observe(ctx, canary, plan.DeepCopy())
+	if r.after, err = engine.Reader().Observe(ctx, canary, plan.DeepCopy()); err != nil {
+		return nil, err
+	}
+	if request.KeepCanary && plan.Status.Phase == v1alpha1.PhaseDone {
+		err = r.withdrawTimes(ctx, unasked, request)
+	}
 	return plan, err
+}
+
+// withdrawTimes takes the run's times off a Canary that is kept, as revert run does at its end.
+func (r *rehearsal) withdrawTimes(ctx context.Context, unasked *flaggerv1.Canary, request policy.Request) error {
+	var kept flaggerv1.Canary
+	if err := r.box.Get(ctx, client.ObjectKeyFromObject(unasked), &kept); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	_, err := kube.Patch(ctx, r.box, &kept, func() { policy.Withdraw(&kept, unasked, request.SetTimes) })
+	return err
 }
 
 // Rehearse returns the changes that some writes in one namespace would make.
