@@ -151,7 +151,7 @@ func RollOf(app *snapshot.Snapshot, asked policy.Policy, size Size, now time.Tim
 		oldSize = max(0, oldSize-r.Limits.Unavailable)
 	}
 	// A ReplicaSet that has yet to stop the last batch could not tell that from the next, and might stop pods that have not drained.
-	behind := int32(len(old.running)) > old.Size() && Settled(old.Copy)
+	behind, wanted := int32(len(old.running)) > old.Size() && Settled(old.Copy), oldSize
 	if oldSize > old.Size() || behind || allAtOnce && oldSize > 0 || !EachApex(app, (*snapshot.Snapshot).ApexOnBoth) {
 		oldSize = old.Size()
 	}
@@ -186,6 +186,10 @@ func RollOf(app *snapshot.Snapshot, asked policy.Policy, size Size, now time.Tim
 	}
 
 	r.Old, r.New = old.at(oldSize, apexes), fresh.at(newSize, apexes)
+	// The pods of the next batch have left already, and are not let in again just for that wait.
+	if behind {
+		r.Old.Join = old.at(min(oldSize, max(wanted, r.Need-r.Limits.Unavailable-r.New.Ready)), apexes).Join
+	}
 	r.New.Serving, r.StillListed = serving, slices.ContainsFunc(r.Old.Leave, apexes.anyLists)
 	r.Old.Retry, r.New.Retry = old.missing > 0 && failedToCreate(old) != nil && !full, fresh.missing > 0 && failedToCreate(fresh) != nil && spare > 0
 	r.Starved = (full || spare <= 0) && r.New.Ready == int32(len(fresh.running))

@@ -173,6 +173,7 @@ func TestRollOf(t *testing.T) {
 		"unless another is not ready":        {rolling{primary: "wFSS", target: "S"}, "old 3, new 1, stay w0, leave F1"},
 		"a stopping pod keeps its room":      {rolling{primary: "SSSx", target: "S"}, "old 3, new 1"},
 		"a batch waits for the last to stop": {rolling{primary: "SSSw", target: "SS", surplus: 1}, "old 3, new 2, leave w3"},
+		"and a pod that has left stays out":  {rolling{primary: "SSww", target: "SS", surplus: 1}, "old 3, new 2, leave w3"},
 		"the next batch":                     {rolling{primary: "SSS", target: "S"}, "old 3, new 2"},
 		"another revision never joins":       {rolling{primary: "SSSS", target: "o"}, "old 4, new 1"},
 		"the end":                            {rolling{target: "SSSS"}, "old 0, new 4"},

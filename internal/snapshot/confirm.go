@@ -1,12 +1,14 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/kube"
@@ -34,16 +36,26 @@ func (r Reader) Confirm(ctx context.Context, s *Snapshot, aboutToWrite ...client
 		if read.confirmed || read.object.GetResourceVersion() != read.version || slices.Contains(aboutToWrite, read.object) {
 			continue
 		}
-		kind := kube.KindOf(read.object)
-		current := kube.Metadata(kind)
-		if _, err := kube.Find(ctx, r.Live, s.Plan.Namespace, read.name, current); err != nil {
+		if err := r.confirm(ctx, kube.KindOf(read.object), client.ObjectKey{Namespace: s.Plan.Namespace, Name: read.name}, read.version); err != nil {
 			return err
 		}
-		if read.confirmed = current.ResourceVersion == read.version; !read.confirmed {
-			return fmt.Errorf("%s/%s: %w", kind.Kind, read.name, kube.ErrStale)
-		}
+		read.confirmed = true
 	}
 	return nil
+}
+
+// confirm checks that the API server has a version of an object, or none if that is "".
+func (r Reader) confirm(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey, version string) error {
+	current := kube.Metadata(kind)
+	if _, err := kube.Find(ctx, r.Live, key.Namespace, key.Name, current); err != nil || current.ResourceVersion == version {
+		return err
+	}
+	return fmt.Errorf("%s/%s: %w", kind.Kind, key.Name, kube.ErrStale)
+}
+
+// ConfirmPlan is for a write that follows from the plan's progress, and stores none.
+func (r Reader) ConfirmPlan(ctx context.Context, s *Snapshot) error {
+	return r.confirm(ctx, kube.KindOf(s.Plan), client.ObjectKeyFromObject(s.Plan), s.Plan.ResourceVersion)
 }
 
 // Trust has Confirm take an object as it was read.
@@ -53,14 +65,8 @@ func (s *Snapshot) Trust(obj client.Object) {
 
 // ConfirmCanary checks with the API server that the Canary of a name is the one that was read, or is gone if that is nil.
 func (r Reader) ConfirmCanary(ctx context.Context, key client.ObjectKey, read *flaggerv1.Canary) error {
-	live, err := kube.Find(ctx, r.Live, key.Namespace, key.Name, kube.Metadata(kube.KindOf(&flaggerv1.Canary{})))
-	if err != nil {
-		return err
-	}
-	if (live == nil) != (read == nil) || live != nil && live.ResourceVersion != read.ResourceVersion {
-		return fmt.Errorf("the Canary: %w", kube.ErrStale)
-	}
-	return nil
+	read = cmp.Or(read, &flaggerv1.Canary{})
+	return r.confirm(ctx, kube.KindOf(read), key, read.ResourceVersion)
 }
 
 func (r Reader) confirmVanished(ctx context.Context, s *Snapshot) error {

@@ -57,6 +57,12 @@ func (s *Snapshot) ApexOnTarget() bool {
 	return s.Apex != nil && pods.Label != "" && !pods.NamesPrimary(s.Apex.Spec.Selector) && !pods.Foreign(s.Apex.Spec.Selector) && !s.ApexOnBoth()
 }
 
+// ApexTooBroad reports whether the apex selects the target's pods by labels that the primary's have too.
+func (s *Snapshot) ApexTooBroad() bool {
+	pods := s.Pods()
+	return s.Apex != nil && pods.SelectsTarget(s.Apex.Spec.Selector) && kube.Selects(s.Apex.Spec.Selector, pods.Primary)
+}
+
 // ApexOnBoth reports whether the apex asks for the label that a rolling hand-back gives to pods of both copies.
 func (s *Snapshot) ApexOnBoth() bool {
 	return s.Apex != nil && s.Apex.Spec.Selector[v1alpha1.ServingLabel] != ""

@@ -43,7 +43,13 @@ type process struct {
 	// working is set from when a pass is due until it has ended.
 	working bool
 	dead    bool
+	// passes counts those that were made at the time lastPass.
+	passes   int
+	lastPass time.Time
 }
+
+// mostPassesAtOnce ends a run in which each pass wakes the next. In a calm cluster they take no time, so no other bound would be reached.
+const mostPassesAtOnce = 500
 
 type retry struct {
 	at    time.Time
@@ -127,6 +133,13 @@ func (p *process) wake(keys ...client.ObjectKey) {
 
 func (p *process) work() {
 	if p.dead {
+		return
+	}
+	if now := p.sim.Cluster.Now(); now.After(p.lastPass) {
+		p.passes, p.lastPass = 0, now
+	}
+	if p.passes++; p.passes > mostPassesAtOnce {
+		p.sim.restless = true
 		return
 	}
 	key := p.queue[0]

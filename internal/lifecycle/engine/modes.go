@@ -109,7 +109,7 @@ var modes = map[decide.Mode]row{
 		startsTarget: true, checks: true, outcome: v1alpha1.OutcomeHandedBack, onTimeout: staysBlocked, onError: retries,
 	},
 	decide.Kept: {
-		first:   inOrder(begin, fence, named(pass.Release, steps.RestoreCanaryService, each(steps.RestoreExtraLabel), steps.LiftPrimaryHold, steps.MarkKept)),
+		first:   inOrder(begin, fence, named(pass.Release, steps.RestoreCanaryService, each(steps.RestoreExtraLabel), steps.LiftHold, steps.LiftPrimaryHold, steps.MarkKept)),
 		outcome: v1alpha1.OutcomeHandedBack,
 	},
 	decide.KeepWithoutTarget: {

@@ -96,7 +96,7 @@ func RewriteApex(ctx context.Context, p *pass.Pass, aim string, original *router
 
 // selectorFor returns the apex's selector for the target, and notes if that has a label more than the user's. Original may be nil.
 func selectorFor(p *pass.Pass, original *router.Routing) map[string]string {
-	app, status := p.App, p.Status()
+	app := p.App
 	if app.Apex.Spec.Type == corev1.ServiceTypeExternalName && app.ApexOnPrimary() {
 		return ptr.Deref(original, router.Routing{}).Selector
 	}
@@ -109,14 +109,20 @@ func selectorFor(p *pass.Pass, original *router.Routing) map[string]string {
 	if original == nil && app.ApexBorrowed() {
 		selector, _ = decide.Narrow(selector, app.Pods().Target, p.Checked.Around.Strangers)
 	}
-	switch {
-	case !extra || hasExtraLabel(p):
+	if extra {
+		noteExtraLabel(p)
+	}
+	return selector
+}
+
+func noteExtraLabel(p *pass.Pass) {
+	switch status := p.Status(); {
+	case hasExtraLabel(p):
 	case isMainApex(p):
 		status.ExtraLabel = true
 	default:
-		status.OtherExtraLabels = append(status.OtherExtraLabels, app.Apex.Name)
+		status.OtherExtraLabels = append(status.OtherExtraLabels, p.App.Apex.Name)
 	}
-	return selector
 }
 
 func isMainApex(p *pass.Pass) bool { return p.App.Spec.Service == p.App.Plan.Spec.Service }
@@ -153,10 +159,13 @@ func ReturnPortNames(ctx context.Context, p *pass.Pass) error {
 
 // RestoreExtraLabel keeps the primary's pods out of the apex after the receipt. A server-side apply puts the user's own selector back.
 func RestoreExtraLabel(ctx context.Context, p *pass.Pass) error {
-	apex, pods := p.App.Apex, p.App.Pods()
-	if !hasExtraLabel(p) || apex == nil || !pods.SelectsTarget(apex.Spec.Selector) || !kube.Selects(apex.Spec.Selector, pods.Primary) {
+	app, apex, pods := p.App, p.App.Apex, p.App.Pods()
+	// A plan that was lost has no note of the label, and a selector may have been widened since the move.
+	needed := hasExtraLabel(p) || app.PrimaryServes() && app.Target != nil && app.Target.ReadyPods() > 0
+	if !needed || !app.ApexTooBroad() {
 		return nil
 	}
+	noteExtraLabel(p)
 	managers, _ := p.Reader.Managers(ctx, apex) // They only name the writer.
 	p.Status().DrainAgain = true
 	if _, err := p.MoveTraffic(ctx, apex, func() { apex.Spec.Selector[pods.Label] = pods.Value }); err != nil {

@@ -49,7 +49,7 @@ func Shield(ctx context.Context, p *pass.Pass, size int32) error {
 	case app.Primary == nil:
 		return nil
 	case !targetHasTraffic(p):
-		if unproven {
+		if unproven || decide.Weakened(app, size) {
 			return cmp.Or(divertCanaryService(ctx, p), SettlePrimary(ctx, p))
 		}
 	// Replacing the revision stops the target's pods, so while only they serve, it waits for the primary to recover.
@@ -59,7 +59,7 @@ func Shield(ctx context.Context, p *pass.Pass, size int32) error {
 		// The later steps mend the target, so this does not wait for a primary that is no better.
 		err := growPrimary(ctx, p)
 		if !kube.Stale(err) && decide.PrimaryHealthier(app) {
-			err = cmp.Or(divertAll(ctx, p, decide.Shortfall(app, size)), err)
+			err = cmp.Or(divertAll(ctx, p, decide.Shortfall(app, size), relieveApex), err)
 		}
 		return err
 	}

@@ -54,8 +54,11 @@ func ReturnApex(ctx context.Context, p *pass.Pass) error {
 	return takeBack(ctx, p, wayOut, divertApex)
 }
 
+// diversion gives traffic to the primary, for a cause that a setback may quote.
+type diversion func(ctx context.Context, p *pass.Pass, cause string) error
+
 // takeBack grows the primary, and diverts the traffic to it once it can carry what the target does.
-func takeBack(ctx context.Context, p *pass.Pass, cause string, divert func(context.Context, *pass.Pass, string) error) error {
+func takeBack(ctx context.Context, p *pass.Pass, cause string, divert diversion) error {
 	app := p.App
 	growing := growPrimary(ctx, p)
 	switch {
@@ -115,9 +118,10 @@ func targetHasTraffic(p *pass.Pass) bool {
 	})
 }
 
-func divertAll(ctx context.Context, p *pass.Pass, cause string) error {
+// divertAll gives the primary each apex, by a diversion, and each route.
+func divertAll(ctx context.Context, p *pass.Pass, cause string, divert diversion) error {
 	// One refusal must not leave the rest of the traffic where it is.
-	err := pass.EachEntrance(func(ctx context.Context, p *pass.Pass) error { return divertApex(ctx, p, cause) })(ctx, p)
+	err := pass.EachEntrance(func(ctx context.Context, p *pass.Pass) error { return divert(ctx, p, cause) })(ctx, p)
 	if kube.Stale(err) {
 		return err
 	}
@@ -126,7 +130,7 @@ func divertAll(ctx context.Context, p *pass.Pass, cause string) error {
 
 // divertForGood is divertAll, and keeps Flagger's last run from undoing that.
 func divertForGood(ctx context.Context, p *pass.Pass, cause string) error {
-	if err := divertAll(ctx, p, cause); err != nil {
+	if err := divertAll(ctx, p, cause, divertApex); err != nil {
 		return err
 	}
 	return divertCanaryService(ctx, p)
@@ -144,6 +148,14 @@ func DivertRoutes(ctx context.Context, p *pass.Pass, routesOf func(*snapshot.Sna
 		}
 	}
 	return nil
+}
+
+// relieveApex is divertApex for a target that only lacks pods. An apex that has the primary's already would lose the rest.
+func relieveApex(ctx context.Context, p *pass.Pass, cause string) error {
+	if p.App.ApexTooBroad() {
+		return nil
+	}
+	return divertApex(ctx, p, cause)
 }
 
 func divertApex(ctx context.Context, p *pass.Pass, cause string) error {

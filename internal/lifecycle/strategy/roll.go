@@ -137,6 +137,14 @@ func rollForward(ctx context.Context, p *pass.Pass) error {
 	return replacePods(ctx, p, steps.CheckBeforeRemoval, func(_ context.Context, p *pass.Pass) error { return steps.AwaitSteadyTarget(p, 0) })
 }
 
+// startOverIfRetaken leaves the traffic with a primary that serves again, as after another Canary's Flagger has stopped the target.
+func startOverIfRetaken(ctx context.Context, p *pass.Pass) error {
+	if p.App.ApexOnPrimary() && decide.PrimaryHealthier(p.App) {
+		return startOver(ctx, p)
+	}
+	return nil
+}
+
 // holdAlone leaves the target's autoscaler a floor and no more, and the primary's at rest. A kept Canary's are its user's.
 func holdAlone(ctx context.Context, p *pass.Pass) error {
 	var err error

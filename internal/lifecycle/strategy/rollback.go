@@ -8,6 +8,7 @@ import (
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/lifecycle/pass"
 	"github.com/canary-revert/revert/internal/lifecycle/steps"
+	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 )
 
@@ -82,13 +83,33 @@ func rollBack(ctx context.Context, p *pass.Pass) error {
 	if p.Status().Released {
 		trust = decide.AnyRevision
 	}
-	if err := steps.SuspendSuccessor(ctx, p); err != nil {
+	if err := p.Run(ctx, steps.SuspendSuccessor, stopUnpromoted); err != nil {
 		return err
 	}
 	if err := share(ctx, p, trust); err != nil {
 		return err
 	}
 	return p.Run(ctx, keepCapacity, pass.UnlessContested(pass.Named(pass.Drain, func(ctx context.Context, p *pass.Pass) error { return replacePods(ctx, p) }))[0].Run)
+}
+
+// stopUnpromoted stops the target all at once if its revision was not promoted, and the user has given the apex to the primary.
+// Replacing its pods in batches would give them traffic again.
+func stopUnpromoted(ctx context.Context, p *pass.Pass) error {
+	app := p.App
+	if !decide.RunsUnpromoted(app, p.Revision) || !app.PrimaryServes() || !decide.EachApex(app, (*snapshot.Snapshot).ApexOnPrimary) {
+		return nil
+	}
+	p.Start(&p.Status().ShieldedAt)
+	if err := pass.EachEntrance(steps.DrainTarget)(ctx, p); err != nil {
+		return err
+	}
+	if err := p.Reader.Confirm(ctx, app); err != nil {
+		return err
+	}
+	if err := targetSide(p).resize(ctx, 0, 0); err != nil {
+		return err
+	}
+	return p.Again(steps.RecheckInterval, v1alpha1.ReasonRollingBack, "waiting for pods to stop")
 }
 
 // selectOne gives an apex to the primary, or to the target if the primary is gone.

@@ -81,11 +81,11 @@ var rolling = Strategy{
 	Hurried: afterRolling.Hurried,
 }
 
-// afterRolling ends a hand-back that is past the point of no return. Nothing that it does depends on the target's template, or on its pods.
+// afterRolling ends a hand-back that is past the point of no return. Nothing that it does depends on the target's template.
 var afterRolling = Strategy{
 	Careful: slices.Concat(
-		// There is no other side for a rival to send the traffic to, so the apex is mended each time.
-		pass.Named(pass.Service, pass.EachEntrance(steps.RestoreApex)),
+		// A rival can only send the traffic to a weaker side, so the apex is mended each time.
+		pass.Named(pass.Service, startOverIfRetaken, pass.EachEntrance(steps.RestoreApex)),
 		pass.UnlessContested(
 			pass.Named(pass.Mesh, steps.RequireRoutes), moveRoutes,
 			pass.Named(pass.Drain, holdAlone, startSettling, unshare, steps.CheckBeforeRemoval, pass.EachEntrance(steps.AwaitEndpoints), pass.EachEntrance(steps.AwaitRoutes), settle),
