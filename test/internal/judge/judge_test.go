@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -116,6 +117,41 @@ func callWhileBlocked(every time.Duration) func(*stage) {
 	}
 }
 
+// pointBack has the user point the apex at the primary, before or after revert deletes that.
+func pointBack(afterwards bool) func(*stage) {
+	return func(s *stage) {
+		s.begin("")
+		s.move("c", "d")
+		writes := []func(){
+			func() { s.put(User, serviceFor("web", "web-primary")) },
+			func() { s.remove(Revert, deployment("web-primary", "v1", 2, 2, "")) },
+		}
+		if afterwards {
+			slices.Reverse(writes)
+		}
+		for _, write := range writes {
+			s.wait(time.Minute)
+			write()
+		}
+		s.put(Kubernetes, slice("web", "a", "b"))
+		s.remove(GarbageCollector, podOf("web-primary", "a", "v1"), podOf("web-primary", "b", "v1"))
+		s.put(Kubernetes, slice("web"))
+	}
+}
+
+// pointAtV2 has the user give the apex to a revision that was not promoted, which then survives.
+func pointAtV2(guarded bool) func(*stage) {
+	return func(s *stage) {
+		if !guarded {
+			s.remove(Revert, plan("Guarded", ""))
+		}
+		s.put(User, deployment("web", "v2", 2, 2, ""), serviceFor("web", "web"))
+		s.wait(time.Minute)
+		s.begin("")
+		s.put(Revert, deployment("web", "v2", 2, 2, v1alpha1.OutcomeHandedBack))
+	}
+}
+
 var onlyV1 = &Expected{Images: []string{"v1"}}
 
 var stories = []story{
@@ -128,6 +164,11 @@ var stories = []story{
 	{name: "Flagger stops the target after the move", play: stopTarget(Flagger), faults: "promise 1: ready endpoints dropped below 2"},
 	{name: "an autoscaler does", play: stopTarget(Autoscaler), faults: "promise 1: ready endpoints dropped below 2"},
 	{name: "the user does", play: stopTarget(User)},
+	{
+		name: "the primary goes under the apex", play: pointBack(false), faults: "rule B: the primary was deleted while Service/web selected it; " +
+			"promise 1: Route/web sent traffic to web, which had no ready endpoint; promise 1: the Service had no ready endpoint",
+	},
+	{name: "the apex is pointed at one that is gone", play: pointBack(true)},
 	{name: "a route gets back what was withdrawn", faults: "rule G: Route/web gained gateways=public", play: func(s *stage) {
 		s.put(Revert, object(`{apiVersion: example.com/v1, kind: Route, metadata: {name: web}, spec: {gateways: [public], backends: [{name: web}]}}`))
 	}},
@@ -161,6 +202,8 @@ var stories = []story{
 
 	{name: "an unpromoted image gets the apex", play: moveToV2(""), faults: "promise 2: wrong revision v2 got the Service's traffic"},
 	{name: "the user has asked for it", play: moveToV2("canary-revert.io/revision: latest")},
+	{name: "it is pointed at, and survives", play: pointAtV2(true), faults: "promise 2: the target was handed back with wrong revision v2"},
+	{name: "it was serving before there was a plan", play: pointAtV2(false)},
 	{name: "revert gives it weight", play: weighV2(Revert), faults: "promise 2: a route gave a wrong revision more traffic"},
 	{name: "Flagger gives it weight as the hand-back begins", play: weighV2(Flagger)},
 	{name: "Flagger's last run gives it weight", play: weighV2Late("e"), faults: "promise 2: a route gave a wrong revision more traffic"},

@@ -21,7 +21,8 @@ type revisions struct {
 	exposure lasting
 	// reachable is since when a weight of Flagger's would reach such a revision, although revert could prevent that. That may last, where no run is left to set one.
 	reachable time.Time
-	// untried is set while the primary has not had the traffic since it, or its Canary, was made. Nothing is promoted then, and what the target runs is the user's own.
+	// untried is set while the primary has not had the traffic since it or its Canary was made, or since the user took that away while there was no plan.
+	// Nothing is promoted then, and what the target runs is the user's own.
 	untried bool
 }
 
@@ -29,7 +30,7 @@ func (r *revisions) check(w *world, e event, fault report) {
 	_, isCanary := e.Object.(*flaggerv1.Canary)
 	if apex := w.services[w.options.Service]; !w.primary().gone() && apex != nil && w.primary().selectedBy(apex.Service) && !w.target().selectedBy(apex.Service) {
 		r.untried = false
-	} else if w.primary().gone() || isCanary && e.before == nil && !w.rolled {
+	} else if w.primary().gone() || isCanary && e.before == nil && !w.rolled || w.leavesPrimaryUnguarded(e) {
 		r.untried = w.options.Expected == nil
 	}
 	// A watch shows neither when a write was made nor what held revert up.
@@ -60,6 +61,12 @@ func (r *revisions) check(w *world, e event, fault report) {
 			fault("the target was handed back with %s", what)
 		}
 	}
+}
+
+// leavesPrimaryUnguarded reports whether this is a user's write to an apex that selected the primary, while there is no plan.
+func (w *world) leavesPrimaryUnguarded(e event) bool {
+	before, isService := e.before.(*corev1.Service)
+	return isService && before.Name == w.options.Service && e.By == User && len(w.plans) == 0 && w.primary().selectedBy(before)
 }
 
 // lostCopy reports whether the user has let the garbage collector take a ConfigMap of the primary's, and with it the promoted content.
