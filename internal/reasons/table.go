@@ -161,8 +161,8 @@ var table = []Row{
 		"Run `revert repair`, or delete the plan"),
 	row(Warns, v1alpha1.ReasonApplyLost, "A tool applied the Canary during its deletion. This event is on the target",
 		"Apply it again before the next release"),
-	row(Warns, OptedOut, "A preview finds `enabled: \"false\"`",
-		"Delete the Canary with `revert run`"),
+	row(Warns, OptedOut, "The Canary has `enabled: \"false\"`",
+		"Remove that, or delete the Canary with `revert run`"),
 	row(Warns, NextApply, "[The next apply](commands.md#the-next-apply) would undo a part of the hand-back",
 		"Change the manifests"),
 

@@ -10,6 +10,7 @@ import (
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/cli"
@@ -17,6 +18,7 @@ import (
 	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/lifecycle/engine"
 	"github.com/canary-revert/revert/internal/policy"
+	"github.com/canary-revert/revert/internal/reasons"
 	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/internal/workload"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -162,6 +164,9 @@ func (a Application) Status() cli.Status {
 		} else if stored.Message == "" && len(stored.Warnings) > 0 {
 			status.Reason, status.Message = stored.Warnings[0].Reason, stored.Warnings[0].Message
 		}
+	// An uninstall leaves this annotation, and the next installation's user wonders why nothing is guarded.
+	case a.Lives() && !ptr.Deref(policy.Of(a.Canary).Enabled, true):
+		status.Reason, status.Message = reasons.OptedOut, "it has "+v1alpha1.EnabledAnnotation+"=false. Remove that to have a controller guard it"
 	}
 	return status
 }

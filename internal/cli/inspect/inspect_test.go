@@ -174,3 +174,11 @@ func TestWhatLeasesTell(t *testing.T) {
 func TestLeaseNameStaysTheSame(t *testing.T) {
 	assert.Equal(t, "canary-revert-8a5edab2", controller.LeaseName("", ""))
 }
+
+func TestStatusSaysThatACanaryHasOptedOut(t *testing.T) {
+	status := examine(t, f.Annotated("enabled", "false"), f.NoPlan)
+	assert.Equal(t, cli.PhaseUnguarded, status.Phase)
+	assert.Equal(t, reasons.OptedOut, status.Reason)
+	assert.Contains(t, status.Message, "canary-revert.io/enabled=false")
+	assert.Empty(t, examine(t, f.NoPlan).Message)
+}
