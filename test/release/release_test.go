@@ -55,5 +55,5 @@ func TestImage(t *testing.T) {
 	assert.Contains(t, run(t, unpacked, "cat", "manifest.json"), "example.com/revert:test")
 	assert.Contains(t, run(t, unpacked, "sh", "-c", "cat sha256:*"), `"User":"65532"`)
 	run(t, unpacked, "sh", "-c", "tar -xf *.tar.gz")
-	assert.Regexp(t, `^revert v`, run(t, unpacked, "./program", "version"))
+	assert.Regexp(t, `^revert v`, run(t, unpacked, "./revert", "version"))
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing/fstest"
 
@@ -46,7 +47,7 @@ func pack(archive, tag, program string, env []string) error {
 	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: architecture, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/program"}, User: "65532", Env: env},
+		Config: v1.Config{Entrypoint: []string{"/" + filepath.Base(program)}, User: "65532", Env: env},
 	})
 	if err != nil {
 		return err
@@ -75,7 +76,8 @@ func layerWith(program string) (v1.Layer, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents := fstest.MapFS{"program": {Data: content, Mode: 0o755}}
+	// It keeps its name, which the API server takes for a Kubernetes client's field manager.
+	contents := fstest.MapFS{filepath.Base(program): {Data: content, Mode: 0o755}}
 	executable, err := elf.NewFile(bytes.NewReader(content))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a Linux program: %w", program, err)
