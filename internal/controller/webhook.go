@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	typedadmissionv1 "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	server "sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/canary-revert/revert/internal/kube"
 	"github.com/canary-revert/revert/internal/mend"
 	"github.com/canary-revert/revert/internal/webhook"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
@@ -84,8 +86,8 @@ func wakeOnShare(ctx context.Context, mgr manager.Manager, wake func()) error {
 			wake()
 		}
 	}
-	for _, kind := range append(mend.Targets(), &v1alpha1.RevertPlan{}) {
-		informer, err := mgr.GetCache().GetInformer(ctx, kind)
+	for _, kind := range append(slices.Clone(mend.TargetKinds), kube.KindOf(&v1alpha1.RevertPlan{})) {
+		informer, err := mgr.GetCache().GetInformer(ctx, kube.NewObject(kind))
 		if err != nil {
 			return err
 		}

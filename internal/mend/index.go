@@ -22,8 +22,8 @@ const (
 
 // AddIndex lets Find look in a cache.
 func AddIndex(ctx context.Context, cache client.FieldIndexer, providers mesh.Registry) error {
-	for _, kind := range Targets() {
-		if err := cache.IndexField(ctx, kind, byName, func(target client.Object) []string { return namesOf(target, providers) }); err != nil {
+	for _, kind := range TargetKinds {
+		if err := cache.IndexField(ctx, kube.NewObject(kind), byName, func(target client.Object) []string { return namesOf(target, providers) }); err != nil {
 			return err
 		}
 	}
@@ -51,8 +51,8 @@ func namesOf(target client.Object, providers mesh.Registry) []string {
 
 // Find returns the handed-back targets that an object of some name concerns. They are the cache's own, and must not be edited.
 func Find(ctx context.Context, cache client.Reader, namespace, name string) (targets []client.Object, err error) {
-	for _, kind := range Targets() {
-		list := kube.NewList(kube.KindOf(kind))
+	for _, kind := range TargetKinds {
+		list := kube.NewList(kind)
 		if err := cache.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{byName: name}, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/canary-revert/revert/internal/flagger"
+	"github.com/canary-revert/revert/internal/kinds"
 	"github.com/canary-revert/revert/internal/snapshot"
 	"github.com/canary-revert/revert/pkg/apis/v1alpha1"
 	"github.com/canary-revert/revert/pkg/mesh"
@@ -57,17 +56,19 @@ func EntrancesOf(app *snapshot.Snapshot) (entrances []Entrance) {
 
 // ReceiptOn returns the receipt on a target, or nil unless that has entrances.
 func ReceiptOn(target client.Object) *Receipt {
-	text, receipt := target.GetAnnotations()[v1alpha1.ReceiptAnnotation], &Receipt{}
-	if text == "" || json.Unmarshal([]byte(text), receipt) != nil || len(receipt.Entrances) == 0 || cmp.Or(receipt.Target, target.GetName()) != target.GetName() {
+	text := target.GetAnnotations()[v1alpha1.ReceiptAnnotation]
+	if text == "" {
+		return nil // Each change to any workload or Service comes here, and nearly none has one.
+	}
+	receipt := &Receipt{}
+	if json.Unmarshal([]byte(text), receipt) != nil || len(receipt.Entrances) == 0 || cmp.Or(receipt.Target, target.GetName()) != target.GetName() {
 		return nil
 	}
 	return receipt
 }
 
-// Targets returns an empty object of each kind that can have such a receipt.
-func Targets() []client.Object {
-	return []client.Object{&appsv1.Deployment{}, &appsv1.DaemonSet{}, &corev1.Service{}}
-}
+// TargetKinds are those that can have such a receipt.
+var TargetKinds = slices.Concat(kinds.Workloads.Kinds(), kinds.Services.Kinds())
 
 func (e Entrance) app(namespace string) mesh.App {
 	return mesh.App{Namespace: namespace, Port: e.Port, Apex: e.Service, Primary: e.Service + flagger.PrimarySuffix, Canary: e.Service + flagger.CanarySuffix}

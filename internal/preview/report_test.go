@@ -72,3 +72,16 @@ func TestNoListIsReadTwice(t *testing.T) {
 		assert.Equal(t, 1, times, list)
 	}
 }
+
+func TestOnlyAHeldAutoscalerNeedsTimeToSettle(t *testing.T) {
+	options := engine.DefaultOptions()
+	for minimum, want := range map[int32]time.Duration{1: options.AutoscalerSettle, 4: options.Drain} {
+		cluster := f.New(t, f.PrimaryPods(4, 4), f.Autoscaler(minimum, 8))
+		canary, _ := cluster.Find()
+		previewer := New(cluster.Client, options)
+		previewer.Detail.Time = true
+		forecast, err := previewer.Foresee(t.Context(), canary, policy.Request{})
+		require.NoError(t, err)
+		assert.Equal(t, want, forecast.durations.end, "a minimum of %d", minimum)
+	}
+}

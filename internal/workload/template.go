@@ -74,6 +74,10 @@ func withUnpromotedKeys(promoted, target map[string]string) map[string]string {
 			merged[key] = value
 		}
 	}
+	// The API server returns none for an empty map, and identical templates are much quicker to compare.
+	if len(merged) == 0 {
+		return nil
+	}
 	return merged
 }
 

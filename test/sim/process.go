@@ -6,6 +6,7 @@ import (
 	"time"
 
 	flaggerv1 "github.com/fluxcd/flagger/pkg/apis/flagger/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -92,8 +93,8 @@ func (s *Simulation) startController() {
 	p.reviewer.Reader.Cached, p.reviewer.Reader.Live = p.cache, s.Cluster.Client(v1alpha1.FieldManager, p.interceptWebhook)
 	s.process = p
 
-	for _, kind := range append([]client.Object{&flaggerv1.Canary{}, &v1alpha1.RevertPlan{}}, mend.Targets()...) {
-		for _, obj := range s.Cluster.Objects(kube.KindOf(kind).GroupKind(), "") {
+	for _, kind := range append([]schema.GroupVersionKind{kube.KindOf(&flaggerv1.Canary{}), kube.KindOf(&v1alpha1.RevertPlan{})}, mend.TargetKinds...) {
+		for _, obj := range s.Cluster.Objects(kind.GroupKind(), "") {
 			p.wake(p.scheduler.Notice(quiet, obj)...)
 		}
 	}

@@ -27,10 +27,11 @@ func AwaitEndpoints(ctx context.Context, p *pass.Pass) error {
 	return AwaitAnyEndpoint(ctx, p)
 }
 
-// AwaitAnyEndpoint keeps the routes from an apex that has yet to list the target's pods, and has none of the primary's either.
+// AwaitAnyEndpoint keeps the routes from an apex that has yet to list any of the ready pods that it selects.
 func AwaitAnyEndpoint(_ context.Context, p *pass.Pass) error {
-	if app := p.App; app.Endpoints.Apex.Len() == 0 && app.Target.ReadyPods() > 0 && decide.LeadsToACopy(app) {
-		return NotMoved(p, v1alpha1.ReasonEndpointsNotMoved, "the EndpointSlices of %s do not list the target's pods yet", kube.Describe(app.Apex))
+	app := p.App
+	if ready := app.Target.ReadyPods() > 0 || app.ApexOnBoth() && app.PrimaryServes(); ready && app.Endpoints.Apex.Len() == 0 && decide.LeadsToACopy(app) {
+		return NotMoved(p, v1alpha1.ReasonEndpointsNotMoved, "the EndpointSlices of %s list no pod yet", kube.Describe(app.Apex))
 	}
 	return nil
 }

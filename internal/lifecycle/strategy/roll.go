@@ -125,14 +125,6 @@ func beginRoll(ctx context.Context, p *pass.Pass) error {
 	return err
 }
 
-// awaitListed keeps the routes from an apex that has yet to list the pods that are ready.
-func awaitListed(_ context.Context, p *pass.Pass) error {
-	if !decide.EachApex(p.App, func(entrance *snapshot.Snapshot) bool { return entrance.Endpoints.Apex.Len() > 0 }) && rollOf(p).Old.Ready > 0 {
-		return steps.NotMoved(p, v1alpha1.ReasonEndpointsNotMoved, "the EndpointSlices do not list the primary's pods yet")
-	}
-	return nil
-}
-
 func rollForward(ctx context.Context, p *pass.Pass) error {
 	return replacePods(ctx, p, steps.CheckBeforeRemoval, func(_ context.Context, p *pass.Pass) error { return steps.AwaitSteadyTarget(p, 0) })
 }

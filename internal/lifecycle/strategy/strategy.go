@@ -74,7 +74,7 @@ var rolling = Strategy{
 	Careful: careful(shieldRoll,
 		pass.Named(pass.Scaler, steps.NoteSize, steps.RefuseManagedScaler),
 		pass.Named(pass.Workload, prepareTarget),
-		pass.Named(pass.Service, steps.CheckBeforeMove, beginRoll, holdOldSide, awaitListed, steps.RestoreCanaryService),
+		pass.Named(pass.Service, steps.CheckBeforeMove, beginRoll, holdOldSide, pass.EachEntrance(steps.AwaitAnyEndpoint), steps.RestoreCanaryService),
 		moveRoutes,
 		pass.Named(pass.Drain, pass.EachEntrance(steps.AwaitRoutes), rollForward),
 	),
