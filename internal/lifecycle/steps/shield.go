@@ -53,7 +53,7 @@ func Shield(ctx context.Context, p *pass.Pass, size int32) error {
 			return cmp.Or(divertCanaryService(ctx, p), SettlePrimary(ctx, p))
 		}
 	// Replacing the revision stops the target's pods, so while only they serve, it waits for the primary to recover.
-	case unproven && app.PrimaryServes(), p.Revision.Restore && app.Target.ReadyPods() > 0:
+	case unproven && app.PrimaryServes(), p.Revision.Restore && (app.Target.ReadyPods() > 0 || app.Endpoints.Target.Len() > 0):
 		return takeBack(ctx, p, Unpromoted, divertForGood)
 	case decide.Weakened(app, size):
 		// The later steps mend the target, so this does not wait for a primary that is no better.

@@ -81,7 +81,9 @@ func prepareTarget(ctx context.Context, p *pass.Pass) error {
 	app, target := p.App, p.App.Target
 	stopping := !app.RollHasBegun() && (p.Revision.Restore || target.Mixed() || decide.Split(app.Sides.Target))
 	if stopping {
-		if err := p.Run(ctx, steps.AwaitLastWeights, steps.DrainUnpromoted); err != nil {
+		// A promotion gives the primary the target's size, so Flagger's last run must not find that at zero.
+		// https://github.com/fluxcd/flagger/blob/v1.44.0/pkg/canary/deployment_controller.go
+		if err := p.Run(ctx, steps.AwaitLastWeights, steps.AwaitFlagger, steps.DrainUnpromoted); err != nil {
 			return err
 		}
 	}

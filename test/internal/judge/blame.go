@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,6 +66,8 @@ func (w *world) answersFor(write Write) bool {
 	switch {
 	case w.options.Expected != nil, write.By == Revert, write.By == GarbageCollector:
 		return true
+	case write.By == Flagger && w.promotesOurSize(write):
+		return w.flaggerIsFenced()
 	// Until revert has moved the traffic, Flagger and the autoscalers are doing their job.
 	case !w.movedByRevert():
 		return false
@@ -76,6 +79,13 @@ func (w *world) answersFor(write Write) bool {
 	default:
 		return false
 	}
+}
+
+// promotesOurSize reports whether a write shrinks the primary to a size that revert has given the target. Flagger's promotion copies that.
+func (w *world) promotesOurSize(write Write) bool {
+	primary, is := write.Object.(*appsv1.Deployment)
+	return is && primary.Name == w.options.Target+primarySuffix && w.handingBack() && !w.target().gone() && w.target().resized.by == Revert &&
+		int(*primary.Spec.Replicas) == w.target().wanted && w.target().wanted < w.size
 }
 
 // shouldBeHeld reports whether revert answers for what an autoscaler does. It does not once the receipt is written, nor where
