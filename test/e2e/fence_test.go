@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,13 +18,20 @@ import (
 )
 
 // slowHook is a webhook that takes 20 s to give its answer, and longer if the test is not ready for it.
-type slowHook struct{ entered, awaited, returned chan struct{} }
+type slowHook struct {
+	// quick is how many calls it passes at once, before that.
+	quick                      atomic.Int32
+	entered, awaited, returned chan struct{}
+}
 
 func (h *slowHook) as(kind flaggerv1.HookType, status int) option {
 	return func(s *scenario) {
 		h.entered, h.awaited, h.returned = make(chan struct{}), make(chan struct{}), make(chan struct{})
 		enter, leave := sync.OnceFunc(func() { close(h.entered) }), sync.OnceFunc(func() { close(h.returned) })
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if h.quick.Add(-1) >= 0 {
+				return
+			}
 			enter()
 			time.Sleep(20 * time.Second) // This is the injected delay.
 			select {
@@ -102,19 +110,28 @@ func TestLastRunShiftsTrafficToPodsThatMustAllStop(t *testing.T) {
 	}
 }
 
-// A hand-back that rolls leaves the target's revision in place until Flagger's run has ended, so that run can promote it.
+// A hand-back that rolls leaves the target's revision and size in place until Flagger's run has ended, since a promotion copies both.
 func TestLastRunPromotesBeforeARoll(t *testing.T) {
-	var hook slowHook
-	s := deploy(t, through("istio"), weighted, rolling, hook.as(flaggerv1.ConfirmPromotionHook, http.StatusOK))
-	s.rollOut(flaggerv1.CanaryPhaseProgressing, toV2)
-	hook.awaitCall(t)
+	t.Parallel()
+	for name, options := range map[string][]option{"with a route": {through("istio"), weighted}, "without one": nil} {
+		t.Run(name, func(t *testing.T) {
+			var hook slowHook
+			// Without a route, Flagger only counts an iteration after the first call, and promotes after the second.
+			if options == nil {
+				hook.quick.Store(1)
+			}
+			s := deploy(t, append(options, rolling, hook.as(flaggerv1.ConfirmPromotionHook, http.StatusOK))...)
+			s.rollOut(flaggerv1.CanaryPhaseProgressing, toV2)
+			hook.awaitCall(t)
 
-	s.midRollout = true
-	s.observe(sample.V1, sample.V2)
-	s.deleteCanary()
-	s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonFlaggerRunning)
-	close(hook.awaited)
-	s.requireClean(toV2)
+			s.midRollout = true
+			s.observe(sample.V1, sample.V2)
+			s.deleteCanary()
+			s.awaitWaiting(v1alpha1.PhaseReverting, v1alpha1.ReasonFlaggerRunning)
+			close(hook.awaited)
+			s.requireClean(toV2)
+		})
+	}
 }
 
 func TestSuspensionIsLifted(t *testing.T) {
