@@ -72,6 +72,8 @@ func rollBack(ctx context.Context, p *pass.Pass) error {
 	}
 	// The target's autoscaler may have grown it since the turn.
 	p.Rolling().Size = max(p.Rolling().Size, decide.PrimarySize(app))
+	// If it turns again, the target needs all the pods that it is about to give up.
+	p.Status().PrimaryPeak = max(p.Status().PrimaryPeak, p.Rolling().Size)
 	if size := p.Rolling().Size; decide.BackOnPrimary(app) {
 		if app.Primary.Size() >= size {
 			return nil

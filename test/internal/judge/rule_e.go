@@ -31,6 +31,10 @@ func checkEvidence(w *world, e event, fault report) {
 	}
 	for name, obj := range w.objects {
 		isCopy := w.generated(obj) && (strings.HasSuffix(name, primarySuffix) || strings.HasSuffix(name, canarySuffix))
+		// Once a copy is preserved, only a primary that mounts it shows that it is Flagger's.
+		if _, isConfig := obj.(*corev1.ConfigMap); isConfig && w.preserved && !slices.Contains(mounted(&w.primary().template.Spec), obj.GetName()) {
+			isCopy = false
+		}
 		// A refusal may keep revert from a copy that nothing owns any more.
 		if slices.ContainsFunc(obj.GetOwnerReferences(), byCanaryOrPlan) || isCopy && !w.everRefused() && !w.inherited {
 			fault("%s was left behind", name)
