@@ -32,7 +32,7 @@ func checkClients(c *checker) {
 	}
 }
 
-// checkOwnCalls looks at the surviving revision, whose edit is a release.
+// checkOwnCalls looks at the surviving revision, whose edit is a new one.
 func checkOwnCalls(c *checker) {
 	app := c.App
 	if app.Target == nil {

@@ -44,42 +44,42 @@ func (r *reconciler) addWebhook(ctx context.Context, mgr manager.Manager, option
 	// Each address has a configuration of its own, since an entry has room for only one.
 	registration.Name = cmp.Or(at.Name, fmt.Sprintf("%s-%.4x", LeaseName(options.Namespace, options.Selector.String()), sha256.Sum256([]byte(at.URL))))
 	registration.URL, registration.Namespace = at.URL, options.Namespace
-	registration.Share = func(context.Context) ([]string, error) { return nil, nil }
+	registration.Namespaces = func(context.Context) ([]string, error) { return nil, nil }
 	registration.Elected = mgr.Elected()
 	if !options.Selector.Empty() {
-		registration.Share = r.share
-		if err := wakeOnShare(ctx, mgr, registration.Wake); err != nil {
+		registration.Namespaces = r.namespaces
+		if err := wakeOnNamespaces(ctx, mgr, registration.Wake); err != nil {
 			return err
 		}
 	}
 
 	served := server.NewServer(server.Options{Host: at.Host, Port: at.Port, TLSOpts: []func(*tls.Config){registration.UseCertificate}})
-	served.Register("/", &server.Admission{Handler: webhook.Reviewer{Reader: r.engine.Reader(), Clock: r.engine.Clock(), Mine: r.scope.Shares}})
+	served.Register("/", &server.Admission{Handler: webhook.Reviewer{Reader: r.engine.Reader(), Clock: r.engine.Clock(), Mine: r.scope.Covers}})
 	return errors.Join(mgr.Add(served), mgr.Add(registration), mgr.AddReadyzCheck("webhook", registration.Ready))
 }
 
-// share lists the namespaces in which this controller has a plan, or has left a receipt. A Service does not have its Canary's labels, so none can be selected by those.
-func (r *reconciler) share(ctx context.Context) ([]string, error) {
+// namespaces lists those in which this controller has a plan, or has left a receipt. A Service does not have its Canary's labels, so none can be selected by those.
+func (r *reconciler) namespaces(ctx context.Context) ([]string, error) {
 	namespaces, cached := sets.New[string](), r.engine.Client()
 	var plans v1alpha1.RevertPlanList
 	if err := cached.List(ctx, &plans, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	for i := range plans.Items {
-		if plan := &plans.Items[i]; r.scope.Shares(plan.Spec.GuardedBy) {
+		if plan := &plans.Items[i]; r.scope.Covers(plan.Spec.GuardedBy) {
 			namespaces.Insert(plan.Namespace)
 		}
 	}
 	targets, err := mend.Find(ctx, cached, "", mend.AnyName)
 	for _, target := range targets {
-		if !namespaces.Has(target.GetNamespace()) && r.scope.Shares(mend.ReceiptOn(target).GuardedBy) {
+		if !namespaces.Has(target.GetNamespace()) && r.scope.Covers(mend.ReceiptOn(target).GuardedBy) {
 			namespaces.Insert(target.GetNamespace())
 		}
 	}
 	return sets.List(namespaces), err
 }
 
-func wakeOnShare(ctx context.Context, mgr manager.Manager, wake func()) error {
+func wakeOnNamespaces(ctx context.Context, mgr manager.Manager, wake func()) error {
 	notice := func(item any) {
 		_, isPlan := item.(*v1alpha1.RevertPlan)
 		if obj, known := item.(client.Object); !known || isPlan || obj.GetAnnotations()[v1alpha1.ReceiptAnnotation] != "" {

@@ -211,10 +211,10 @@ func stands(app *snapshot.Snapshot, receipt *v1alpha1.Receipt) bool {
 	}
 }
 
-// Released reports whether the target's template is its user's, whatever Flagger has promoted.
-func Released(app *snapshot.Snapshot) bool {
+// TargetIsUsers reports whether the target's template is its user's, whatever Flagger has promoted.
+func TargetIsUsers(app *snapshot.Snapshot) bool {
 	status := app.Plan.Status
-	return status.Released || status.Receipt != nil && status.Receipt.Kept || keptOnTarget(app) != nil ||
+	return status.TargetIsUsers || status.Receipt != nil && status.Receipt.Kept || keptOnTarget(app) != nil ||
 		status.Rolling != nil && status.Rolling.Direction == v1alpha1.DirectionOnTarget
 }
 

@@ -177,7 +177,7 @@ func noSafeRevision(app *snapshot.Snapshot, why string) Revision {
 func MayHaveNewerRevision(app *snapshot.Snapshot) bool {
 	status := app.Plan.Status
 	rollingBack := status.Rolling != nil && status.Rolling.Direction != v1alpha1.DirectionOnTarget
-	return Released(app) && !rollingBack && (app.Podless != nil || app.Target != nil && app.Primary != nil && (app.ApexOnTarget() || status.Rolling != nil))
+	return TargetIsUsers(app) && !rollingBack && (app.Podless != nil || app.Target != nil && app.Primary != nil && (app.ApexOnTarget() || status.Rolling != nil))
 }
 
 // PrimaryOutdated blocks a call-off that would return the traffic to another revision than the one that serves.

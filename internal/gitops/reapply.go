@@ -46,7 +46,7 @@ func AppliedSinceDeletion(canary, target metav1.Object, forgotten bool) string {
 			return entry.Manager
 		}
 	}
-	if InHelmRelease(canary) && SameRelease(target, canary) && target.GetCreationTimestamp().After(deleted.Time) {
+	if InHelmRelease(canary) && SameHelmRelease(target, canary) && target.GetCreationTimestamp().After(deleted.Time) {
 		return helmManager
 	}
 	return ""

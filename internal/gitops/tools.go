@@ -58,8 +58,8 @@ func HelmOnClient(entry metav1.ManagedFieldsEntry) bool {
 	return (entry.Manager == helmManager || entry.Manager == "helm-controller") && !onServer(entry)
 }
 
-// SameRelease reports whether obj has the marks of another object's Helm release.
-func SameRelease(obj, as metav1.Object) bool {
+// SameHelmRelease reports whether obj has the marks of another object's Helm release.
+func SameHelmRelease(obj, as metav1.Object) bool {
 	own, theirs := obj.GetAnnotations(), as.GetAnnotations()
 	return own[helmName] == theirs[helmName] && own[helmNamespace] == theirs[helmNamespace] && obj.GetLabels()[managedBy] == "Helm"
 }

@@ -35,7 +35,7 @@ type Mender struct {
 	Clock  clock.PassiveClock
 	// Events may be nil.
 	Events record.EventRecorder
-	// Mine tells this controller's share by a receipt's GuardedBy.
+	// Mine tells this controller's applications by a receipt's GuardedBy.
 	Mine func(guardedBy string) bool
 }
 

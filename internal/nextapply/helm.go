@@ -37,14 +37,14 @@ func HelmFlags(app *snapshot.Snapshot, manifests Manifests) []Effect {
 		if manifests != nil {
 			return manifests.of(obj) == nil
 		}
-		return !generated(obj) && !gitops.SameRelease(obj, app.Canary)
+		return !generated(obj) && !gitops.SameHelmRelease(obj, app.Canary)
 	})
 	for _, obj := range rendered {
-		if generated(obj) && !gitops.SameRelease(obj, app.Canary) {
+		if generated(obj) && !gitops.SameHelmRelease(obj, app.Canary) {
 			refuse("--take-ownership", obj)
 		}
 	}
-	// A release goes on being applied as it was installed.
+	// A Helm release goes on being applied as it was installed.
 	if slices.ContainsFunc(app.Canary.ManagedFields, gitops.HelmOnServer) {
 		for _, obj := range rendered {
 			if flagger.Wrote(obj, "spec") {

@@ -48,8 +48,8 @@ func FromHelm(ctx context.Context, live client.Reader, target client.Object) (_ 
 	return Manifests{}, "", nil
 }
 
-// largestRelease bounds what a Secret may unpack to.
-const largestRelease = 64 << 20
+// largestHelmRelease bounds what a Secret may unpack to.
+const largestHelmRelease = 64 << 20
 
 func manifestsIn(secret corev1.Secret, namespace string) (Manifests, error) {
 	unpacked, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(secret.Data["release"])))
@@ -57,7 +57,7 @@ func manifestsIn(secret corev1.Secret, namespace string) (Manifests, error) {
 		return Manifests{}, err
 	}
 	var release struct{ Manifest string }
-	if err := json.NewDecoder(io.LimitReader(unpacked, largestRelease)).Decode(&release); err != nil {
+	if err := json.NewDecoder(io.LimitReader(unpacked, largestHelmRelease)).Decode(&release); err != nil {
 		return Manifests{}, err
 	}
 	objects, err := nextapply.Parse(secret.Name, release.Manifest)

@@ -68,7 +68,7 @@ func (m Manifest) Refusal(app *snapshot.Snapshot) *decide.Block {
 		return refuse(v1alpha1.ReasonUnsupported, "revert cannot look after %s", app.Unsupported)
 	case app.TargetGone():
 		return refuse(v1alpha1.ReasonTargetMissing, "%s does not exist. Create it first", target)
-	case app.Canary != nil && (policy.Of(app.Canary).HandBack || decide.Released(app)):
+	case app.Canary != nil && (policy.Of(app.Canary).HandBack || decide.TargetIsUsers(app)):
 		return refuse(reasons.NeedsAnotherPrimary, "%s has been handed back, and serves in the primary's place. Finish that with %s, and then apply the new Canary", target, handBack)
 	case app.Podless != nil:
 		return nil

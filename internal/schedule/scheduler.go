@@ -55,7 +55,7 @@ func New(e *engine.Engine, scope Scope, maxConcurrent int) (*Scheduler, error) {
 		failing: workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](200*time.Millisecond, 30*time.Second),
 	}
 	if !scope.ByHand {
-		s.mender = &mend.Mender{Client: e.Client(), Reader: e.Reader(), Clock: e.Clock(), Events: e.Events(), Mine: scope.Shares}
+		s.mender = &mend.Mender{Client: e.Client(), Reader: e.Reader(), Clock: e.Clock(), Events: e.Events(), Mine: scope.Covers}
 	}
 	if maxConcurrent == 0 {
 		return s, nil

@@ -26,11 +26,11 @@ func (s Scope) Includes(canary *flaggerv1.Canary, plan *v1alpha1.RevertPlan) boo
 	if canary != nil && s.selects(canary) {
 		return true
 	}
-	return plan != nil && s.Shares(plan.Spec.GuardedBy)
+	return plan != nil && s.Covers(plan.Spec.GuardedBy)
 }
 
-// Shares reports whether a plan or a receipt that notes a selector is this controller's.
-func (s Scope) Shares(guardedBy string) bool {
+// Covers reports whether a plan or a receipt that notes a selector is this controller's.
+func (s Scope) Covers(guardedBy string) bool {
 	// Without a selector, on either side, the fleet was not divided.
 	mine := s.guardedBy()
 	return guardedBy == mine || guardedBy == "" || mine == ""

@@ -17,8 +17,8 @@ import (
 
 const (
 	entryName = "selector.canary-revert.io"
-	// shareCondition names the one that limits a controller with a label selector to the namespaces of its applications.
-	shareCondition = "in-this-share"
+	// namespacesCondition names the one that limits a controller with a label selector to the namespaces of its applications.
+	namespacesCondition = "in-this-share"
 )
 
 // Entry returns the webhook's entry in a configuration, for one namespace or for all. The chart has the same, with Knative only if that is a provider, and a test compares the two.
@@ -51,10 +51,10 @@ func Entry(at admissionv1.WebhookClientConfig, namespace string) admissionv1.Mut
 
 // limit edits an entry to cover only some namespaces, or all of its own if they are nil.
 func limit(entry *admissionv1.MutatingWebhook, namespaces []string) {
-	entry.MatchConditions = slices.DeleteFunc(entry.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == shareCondition })
+	entry.MatchConditions = slices.DeleteFunc(entry.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == namespacesCondition })
 	if namespaces != nil {
 		list, _ := json.Marshal(namespaces) // Strings always encode, and CEL reads the result.
-		entry.MatchConditions = append(entry.MatchConditions, admissionv1.MatchCondition{Name: shareCondition, Expression: "request.namespace in " + string(list)})
+		entry.MatchConditions = append(entry.MatchConditions, admissionv1.MatchCondition{Name: namespacesCondition, Expression: "request.namespace in " + string(list)})
 	}
 }
 

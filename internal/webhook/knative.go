@@ -29,8 +29,8 @@ type knativeService struct {
 	} `json:"spec"`
 }
 
-// shareOfLatest is the percentage that goes to no named revision, and so to the one under analysis.
-func (s *knativeService) shareOfLatest() (percent int) {
+// percentOfLatest is the traffic that goes to no named revision, and so to the one under analysis.
+func (s *knativeService) percentOfLatest() (percent int) {
 	for _, raw := range s.Spec.Traffic {
 		var destination struct {
 			RevisionName string `json:"revisionName"`
@@ -47,7 +47,7 @@ func (s *knativeService) shareOfLatest() (percent int) {
 func (r Reviewer) keepTraffic(ctx context.Context, request admission.Request) (admission.Response, error) {
 	var before, after knativeService
 	err := errors.Join(json.Unmarshal(request.OldObject.Raw, &before), json.Unmarshal(request.Object.Raw, &after))
-	if err != nil || !flagger.Wrote(&after, "traffic") || after.shareOfLatest() <= before.shareOfLatest() {
+	if err != nil || !flagger.Wrote(&after, "traffic") || after.percentOfLatest() <= before.percentOfLatest() {
 		return admission.Allowed(""), err
 	}
 	var plans v1alpha1.RevertPlanList

@@ -33,9 +33,9 @@ const (
 type Registration struct {
 	// Name is the configuration's. With a URL it is made here, for Namespace or for all, and removed at the end. Otherwise an installation has made it.
 	Name, URL, Namespace string
-	// Share returns the namespaces to cover, or nil for all.
-	Share func(context.Context) ([]string, error)
-	// Elected is closed on the leader. Replicas whose caches differ would otherwise fight over the share of a common configuration.
+	// Namespaces returns those to cover, or nil for all.
+	Namespaces func(context.Context) ([]string, error)
+	// Elected is closed on the leader. Replicas whose caches differ would otherwise fight over the namespaces of a common configuration.
 	Elected <-chan struct{}
 
 	client       typedadmissionv1.AdmissionregistrationV1Interface
@@ -55,7 +55,7 @@ func (r *Registration) UseCertificate(config *tls.Config) {
 	config.GetCertificate = r.certificates.serve
 }
 
-// Wake says that the share may have changed.
+// Wake says that the namespaces may have changed.
 func (r *Registration) Wake() {
 	select {
 	case r.wake <- struct{}{}:
@@ -159,7 +159,7 @@ func (r *Registration) complete(ctx context.Context, entry *admissionv1.Mutating
 	if !r.leads && r.URL == "" {
 		return nil
 	}
-	namespaces, err := r.Share(ctx)
+	namespaces, err := r.Namespaces(ctx)
 	limit(entry, namespaces)
 	return err
 }

@@ -28,7 +28,7 @@ type Reviewer struct {
 	// Reader's cache must have the index of package mend.
 	Reader snapshot.Reader
 	Clock  clock.PassiveClock
-	// Mine tells this controller's share by the selector that a plan or a receipt notes.
+	// Mine tells this controller's applications by the selector that a plan or a receipt notes.
 	Mine func(guardedBy string) bool
 }
 
@@ -73,7 +73,7 @@ func (r Reviewer) review(ctx context.Context, w Write, app *snapshot.Snapshot) (
 	}
 }
 
-// applications returns those of this share whose primary a write is about: the guarded ones, or else those that have been handed back.
+// applications returns those of this controller whose primary a write is about: the guarded ones, or else those that have been handed back.
 // Nobody would ever move the Service of any other, so its selector is left to its writers.
 func (r Reviewer) applications(ctx context.Context, w Write) (apps []*snapshot.Snapshot, err error) {
 	cached, namespace := r.Reader.Cached, w.Before.Namespace

@@ -79,7 +79,7 @@ func TestFlaggerTakesHelmsMarksOffItsService(t *testing.T) {
 	s := deployChart(t, "always=false", helm3)
 	canary := get(s, s.Canary)
 	update(s, s.ServiceNamed(sample.Name), func(apex *corev1.Service) { gitops.CopyHelmMarks(apex, canary) })
-	await(s, s.ServiceNamed(sample.Name), "Flagger's next run", func(apex *corev1.Service) bool { return !gitops.SameRelease(apex, canary) })
+	await(s, s.ServiceNamed(sample.Name), "Flagger's next run", func(apex *corev1.Service) bool { return !gitops.SameHelmRelease(apex, canary) })
 }
 
 func TestPipelineFailsOnABlock(t *testing.T) {

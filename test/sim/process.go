@@ -89,7 +89,7 @@ func (s *Simulation) startController() {
 	utilruntime.Must(err)
 	utilruntime.Must(p.scheduler.AddIndexes(quiet, p.cache))
 	// The webhook's requests come in the middle of a write, where nothing else can have a turn.
-	p.reviewer = webhook.Reviewer{Reader: e.Reader(), Clock: e.Clock(), Mine: schedule.Scope{}.Shares}
+	p.reviewer = webhook.Reviewer{Reader: e.Reader(), Clock: e.Clock(), Mine: schedule.Scope{}.Covers}
 	p.reviewer.Reader.Cached, p.reviewer.Reader.Live = p.cache, s.Cluster.Client(v1alpha1.FieldManager, p.interceptWebhook)
 	s.process = p
 

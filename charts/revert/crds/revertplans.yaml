@@ -596,9 +596,9 @@ spec:
                 - outcome
                 type: object
               released:
-                description: 'Released is set once the target''s template is its user''s
-                  again: after a kept hand-back is done, or a roll has left the primary
-                  without pods.'
+                description: 'TargetIsUsers is set once the target''s template is
+                  its user''s again: after a kept hand-back is done, or a roll has
+                  left the primary without pods.'
                 type: boolean
               restoration:
                 description: Restoration is set before the target's template is changed.

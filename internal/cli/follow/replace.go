@@ -100,7 +100,7 @@ func (f *Follower) create(ctx context.Context, manifest replace.Manifest) error 
 	})
 }
 
-// settleIn waits for Flagger, which would take a release that came sooner for promoted.
+// settleIn waits for Flagger, which would take a revision that came sooner for promoted.
 func (t *tracker) settleIn(ctx context.Context) cli.Status {
 	status := cli.NewStatus(t.Key, v1alpha1.PhaseReverting, "waiting for Flagger to initialize the new Canary")
 	err := t.poll(ctx, func() (bool, error) {

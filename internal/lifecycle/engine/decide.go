@@ -25,7 +25,7 @@ func (e *Engine) decide(ctx context.Context, p *pass.Pass, driver Driver) (decid
 	if err := recoverProgress(ctx, p); err != nil {
 		return "", err
 	}
-	status.Released = decide.Released(app)
+	status.TargetIsUsers = decide.TargetIsUsers(app)
 	mode := decide.ModeOf(app, p.Policy, app.CanaryLives() && driver.Wants(app.Canary))
 	row := modes[mode]
 	// Nobody waits for a Canary that lives to go, so there is nothing to gain by giving up.
@@ -69,7 +69,7 @@ func (e *Engine) decide(ctx context.Context, p *pass.Pass, driver Driver) (decid
 // decideRevision reads only as much evidence as the decision turns on, since none of it is cached.
 func decideRevision(ctx context.Context, p *pass.Pass, regardless bool) (err error) {
 	app, asked := p.App, p.Policy.Revision
-	if p.Status().Released {
+	if p.Status().TargetIsUsers {
 		return nil
 	}
 	shipsRejected := asked == policy.Latest && app.Flagger().Rejected()

@@ -38,6 +38,6 @@ func recoverProgress(ctx context.Context, p *pass.Pass) error {
 		return nil
 	}
 	// Only with a fence is enough of the application read to finish the roll, or to call it off.
-	status.Released, status.Fence = decide.Released(app), &v1alpha1.Fence{At: metav1.NewTime(p.Now()), Resume: true}
+	status.TargetIsUsers, status.Fence = decide.TargetIsUsers(app), &v1alpha1.Fence{At: metav1.NewTime(p.Now()), Resume: true}
 	return cmp.Or(p.Record.Save(ctx), kube.ErrStale)
 }

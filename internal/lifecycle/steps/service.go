@@ -138,7 +138,7 @@ func inheritFromPrimary(p *pass.Pass) {
 	if routing.UsesPrimaryService(app) && !app.TargetGone() {
 		router.InheritSettings(apex, app.PrimaryService)
 	}
-	// Flagger discovers ports in the target's template, so a release that was set aside may have taken one away.
+	// Flagger discovers ports in the target's template, so a revision that was set aside may have taken one away.
 	if app.ApexBorrowed() && app.Canary != nil && app.Canary.Spec.Service.PortDiscovery && app.Target != nil && p.Status().Restoration != nil {
 		discovered := router.Discovered(router.PortOf(&app.Canary.Spec.Service), app.Target.Template())
 		apex.Spec.Ports = router.MergePorts(apex.Spec.Ports, slices.Concat(apex.Spec.Ports, discovered[1:]))

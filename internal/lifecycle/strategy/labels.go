@@ -32,8 +32,8 @@ const labelLag = 5 * time.Second
 // lowestCost makes a pod the first that its ReplicaSet stops.
 var lowestCost = strconv.Itoa(-math.MaxInt32)
 
-// share has every apex select the label, which changes no endpoint at first. Trust is that in the target's revisions.
-func share(ctx context.Context, p *pass.Pass, trust decide.Trust) error {
+// joinCopies has every apex select the label, which changes no endpoint at first. Trust is that in the target's revisions.
+func joinCopies(ctx context.Context, p *pass.Pass, trust decide.Trust) error {
 	app := p.App
 	if err := cmp.Or(app.Unread.Sides, app.Unread.Endpoints, p.Record.StoreFirst(ctx)); err != nil {
 		return err
@@ -173,8 +173,8 @@ func selectBoth(ctx context.Context, p *pass.Pass) error {
 	return err
 }
 
-// unshare leaves nothing of the label, once no apex selects it, and ends the pause.
-func unshare(ctx context.Context, p *pass.Pass) error {
+// removeLabel leaves nothing of the label, once no apex selects it, and ends the pause.
+func removeLabel(ctx context.Context, p *pass.Pass) error {
 	app, sides := p.App, []side{primarySide(p), targetSide(p)}
 	pods, err := p.Reader.Touched(ctx, app)
 	if err = cmp.Or(app.Unread.Sides, err); err != nil {
@@ -223,7 +223,7 @@ func EndLostRoll(ctx context.Context, p *pass.Pass) error {
 	if !decide.TouchedByRoll(p.App.Target.Object()) {
 		return nil
 	}
-	return unshare(ctx, p)
+	return removeLabel(ctx, p)
 }
 
 func (s side) labelled() bool {

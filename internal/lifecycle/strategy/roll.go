@@ -46,7 +46,7 @@ func shieldRoll(ctx context.Context, p *pass.Pass) error {
 		return err
 	}
 	noteFailures(p)
-	return p.Run(ctx, shareForward, keepCapacity)
+	return p.Run(ctx, joinForward, keepCapacity)
 }
 
 // noteFailures counts the times that a pod of the target has failed under traffic. One whose pods come and go would otherwise roll for ever.
@@ -67,12 +67,12 @@ func noteBalancer(p *pass.Pass, balancer snapshot.Balancer) {
 	}
 }
 
-func shareForward(ctx context.Context, p *pass.Pass) error {
+func joinForward(ctx context.Context, p *pass.Pass) error {
 	noteBalancer(p, p.Checked.Around.Balancer)
 	if p.Undecided == nil && p.Revision.Unchanged() {
-		return share(ctx, p, decide.CurrentRevision)
+		return joinCopies(ctx, p, decide.CurrentRevision)
 	}
-	return share(ctx, p, decide.NoRevision)
+	return joinCopies(ctx, p, decide.NoRevision)
 }
 
 // prepareTarget gives the target the surviving revision. There may be no room for a rollout, so pods of any other are stopped first.
@@ -101,7 +101,7 @@ func prepareTarget(ctx context.Context, p *pass.Pass) error {
 	return steps.AwaitPods(ctx, p, target, v1alpha1.ReasonTargetNotReady, "%s is not yet rid of its other revisions", app.Spec.Target)
 }
 
-// beginRoll shares the apex. A pod gets a balancer's readiness gate only if the apex selects it at its creation, so none is made before.
+// beginRoll has the apex lead to both copies. A pod gets a balancer's readiness gate only if the apex selects it at its creation, so none is made before.
 func beginRoll(ctx context.Context, p *pass.Pass) error {
 	if p.App.RollHasBegun() {
 		return nil
@@ -120,7 +120,7 @@ func beginRoll(ctx context.Context, p *pass.Pass) error {
 		return err
 	}
 	// Without a balancer, the first batch can start while the labels spread.
-	err := shareForward(ctx, p)
+	err := joinForward(ctx, p)
 	if wait := pass.HaltOf(err); wait != nil && wait.Effect == reasons.Pauses && !p.Rolling().Balancer && decide.Settled(p.App.Sides.Target) {
 		return cmp.Or(targetSide(p).grow(ctx, rollOf(p)), err)
 	}

@@ -29,7 +29,7 @@ func undoRoll(ctx context.Context, p *pass.Pass) error {
 	if err := p.App.Unread.Sides; err != nil {
 		return err
 	}
-	return p.Run(ctx, rollBack, pass.EachEntrance(selectOne), unshare, steps.UnpinScaler, steps.LiftPrimaryHold, forgetRoll)
+	return p.Run(ctx, rollBack, pass.EachEntrance(selectOne), removeLabel, steps.UnpinScaler, steps.LiftPrimaryHold, forgetRoll)
 }
 
 // startOver is UndoRoll for a hand-back that goes on afterwards. It always ends the pass.
@@ -82,13 +82,13 @@ func rollBack(ctx context.Context, p *pass.Pass) error {
 	}
 	// No revision is decided on a way out, so only those get traffic that have it.
 	trust := decide.NoRevision
-	if p.Status().Released {
+	if p.Status().TargetIsUsers {
 		trust = decide.AnyRevision
 	}
 	if err := p.Run(ctx, steps.SuspendSuccessor, stopUnpromoted); err != nil {
 		return err
 	}
-	if err := share(ctx, p, trust); err != nil {
+	if err := joinCopies(ctx, p, trust); err != nil {
 		return err
 	}
 	return p.Run(ctx, keepCapacity, pass.UnlessContested(pass.Named(pass.Drain, func(ctx context.Context, p *pass.Pass) error { return replacePods(ctx, p) }))[0].Run)
@@ -145,7 +145,7 @@ func forgetRoll(ctx context.Context, p *pass.Pass) error {
 		return err
 	}
 	// The template of a kept Canary's target stays its user's.
-	p.Status().Rolling, p.Status().Released = nil, p.Status().Released && decide.ShowsKept(app)
+	p.Status().Rolling, p.Status().TargetIsUsers = nil, p.Status().TargetIsUsers && decide.ShowsKept(app)
 	p.RestartDrain()
 	forgetWrites(p)
 	return nil

@@ -88,10 +88,10 @@ var afterRolling = Strategy{
 		pass.Named(pass.Service, startOverIfRetaken, pass.EachEntrance(steps.RestoreApex)),
 		pass.UnlessContested(
 			pass.Named(pass.Mesh, steps.RequireRoutes), moveRoutes,
-			pass.Named(pass.Drain, holdAlone, startSettling, unshare, steps.CheckBeforeRemoval, pass.EachEntrance(steps.AwaitEndpoints), pass.EachEntrance(steps.AwaitRoutes), settle),
+			pass.Named(pass.Drain, holdAlone, startSettling, removeLabel, steps.CheckBeforeRemoval, pass.EachEntrance(steps.AwaitEndpoints), pass.EachEntrance(steps.AwaitRoutes), settle),
 		),
 	),
-	Hurried: slices.Concat(moveHurriedly, pass.Named(pass.Drain, unshare, steps.DrainIfWorthwhile)),
+	Hurried: slices.Concat(moveHurriedly, pass.Named(pass.Drain, removeLabel, steps.DrainIfWorthwhile)),
 }
 
 // inPlace is for a target with no pods of its own to start: a Service or a Knative Service.

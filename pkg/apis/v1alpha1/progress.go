@@ -17,8 +17,8 @@ type Progress struct {
 	Admitted bool `json:"admitted,omitempty"`
 	// DrainAgain is set once a check has blocked the removal after the drain. The user's fix moves traffic too.
 	DrainAgain bool `json:"drainAgain,omitempty"`
-	// Released is set once the target's template is its user's again: after a kept hand-back is done, or a roll has left the primary without pods.
-	Released bool `json:"released,omitempty"`
+	// TargetIsUsers is set once the target's template is its user's again: after a kept hand-back is done, or a roll has left the primary without pods.
+	TargetIsUsers bool `json:"released,omitempty"`
 	// Fence is set once Flagger is being stopped.
 	Fence *Fence `json:"fence,omitempty"`
 	// PrimaryPeak is how many pods the primary asks for while it has the traffic. Once it has lost that, the number only rises.

@@ -36,7 +36,7 @@ var mutants = []mutant{
 	{"ending that pause", rollDir + "labels.go", "deployment.Spec.Paused = s.wasPaused()\n", "\n"},
 	{"the drain of a batch", rollDir + "batch.go", "if slices.ContainsFunc(roll.Old.Leave, kube.PodReady) {", "if slices.Contains(roll.Old.Leave, nil) {"},
 	{"a balancer's time", "internal/decide/roll.go", "case !at.After(now):", "case true:"},
-	{"the point of no return", "internal/lifecycle/engine/decide.go", "if p.Status().Released {", "if false {"},
+	{"the point of no return", "internal/lifecycle/engine/decide.go", "if p.Status().TargetIsUsers {", "if false {"},
 	{"the whole way back", "internal/lifecycle/engine/run.go", "case row.onTimeout == movesOn && p.Rolls():\n\t\treturn false", "case row.onTimeout == movesOn && p.Rolls():\n\t\treturn p.HasWaited(step.Name, p.Policy.Timeout)"},
 	{"one hand-back for a target", "internal/snapshot/elder.go", "s.Elder = other", "_ = other"},
 	{"the recovery of a lost roll", "internal/lifecycle/engine/recover.go", "if app.Elder != nil {", "if true {"},
