@@ -87,14 +87,14 @@ func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 // Find reads an object into obj and returns it, or nil if it is absent.
 func Find[T client.Object](ctx context.Context, reader client.Reader, namespace, name string, obj T) (T, error) {
 	var none T
-	kind := KindOf(obj).Kind
 	switch err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); {
+	case err == nil:
+		return obj, nil
 	case Absent(err):
 		return none, nil
-	case err != nil:
-		return none, fmt.Errorf("get %s/%s: %w", kind, name, err)
+	default:
+		return none, fmt.Errorf("get %s/%s: %w", KindOf(obj).Kind, name, err)
 	}
-	return obj, nil
 }
 
 // Deleting reports whether obj is on its way out.
