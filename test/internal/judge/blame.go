@@ -48,6 +48,9 @@ type cause struct {
 	at time.Time
 	// counts is set if revert answers for any harm that comes of it.
 	counts bool
+	// number orders the writes of one instant. Blind is set if the user had changed the apex's selector since revert's look, a moment before.
+	number int
+	blind  bool
 }
 
 func later(a, b cause) cause {
@@ -59,7 +62,7 @@ func later(a, b cause) cause {
 
 // causeOf judges a write at the moment at which it is made.
 func (w *world) causeOf(write Write) cause {
-	return cause{by: write.By, at: write.At, counts: w.answersFor(write)}
+	return cause{by: write.By, at: write.At, counts: w.answersFor(write), number: w.writes, blind: isWorkload(write.Object) && w.pointedSinceLook()}
 }
 
 func (w *world) answersFor(write Write) bool {
@@ -131,10 +134,10 @@ func (j *Judge) Look(service string, now time.Time) {
 	}
 }
 
-// pointedSinceLook reports whether the apex came to select the primary between revert's last look, a moment ago, and now.
+// pointedSinceLook reports whether the user has changed the apex's selector between revert's last look, a moment ago, and now.
 func (w *world) pointedSinceLook() bool {
 	apex := w.services[w.options.Service]
-	return apex != nil && apex.unseen && apex.selected.by == User && w.now.Sub(apex.lookedAt) <= race && w.primary().selectedBy(apex.Service)
+	return apex != nil && apex.unseen && apex.selected.by == User && w.now.Sub(apex.lookedAt) <= race
 }
 
 // Hindrance is something that keeps revert from its work.

@@ -139,6 +139,20 @@ func pointBack(afterwards bool) func(*stage) {
 	}
 }
 
+// stopBlind has revert stop the target just after the user has pointed the apex at it, and some time after its own last look.
+func stopBlind(sinceLook time.Duration) func(*stage) {
+	return func(s *stage) {
+		s.begin("")
+		s.Look("web", s.now)
+		s.wait(sinceLook)
+		s.put(User, serviceFor("web", "web"))
+		s.put(Kubernetes, slice("web", "c", "d"))
+		s.put(Revert, deployment("web", "v1", 0, 2, ""))
+		s.remove(Kubernetes, podOf("web", "c", "v1"), podOf("web", "d", "v1"))
+		s.put(Kubernetes, slice("web"))
+	}
+}
+
 // pointAtV2 has the user give the apex to a revision that was not promoted, which then survives.
 func pointAtV2(guarded bool) func(*stage) {
 	return func(s *stage) {
@@ -168,7 +182,9 @@ var stories = []story{
 		name: "the primary goes under the apex", play: pointBack(false), faults: "rule B: the primary was deleted while Service/web selected it; " +
 			"promise 1: Route/web sent traffic to web, which had no ready endpoint; promise 1: the Service had no ready endpoint",
 	},
-	{name: "the apex is pointed at one that is gone", play: pointBack(true)},
+	{name: "revert stops pods without a look at the apex", play: stopBlind(time.Minute), faults: "promise 1: the Service had no ready endpoint"},
+	{name: "the apex changes between the look and the write", play: stopBlind(time.Second)},
+	{name: "the apex is pointed at a primary that is gone", play: pointBack(true)},
 	{name: "a route gets back what was withdrawn", faults: "rule G: Route/web gained gateways=public", play: func(s *stage) {
 		s.put(Revert, object(`{apiVersion: example.com/v1, kind: Route, metadata: {name: web}, spec: {gateways: [public], backends: [{name: web}]}}`))
 	}},

@@ -87,7 +87,7 @@ func (w *world) applyWorkload(e event) {
 	if retemplated {
 		now.retemplated, now.deferred = why, now.paused
 	}
-	if w.rolled && e.By != Revert && now.wanted > former.wanted {
+	if (w.rolled || w.handingBack() && e.By == User) && e.By != Revert && now.wanted > former.wanted {
 		w.peak = max(w.peak, now.wanted)
 	}
 	if now.deferred && !now.paused {
@@ -105,7 +105,7 @@ func (w *world) applyWorkload(e event) {
 			w.receipt = receiptOn(e.Object)
 		}
 	case w.options.Target + primarySuffix:
-		w.waiver = w.waiver || e.removes() && (e.By == User || w.pointedSinceLook())
+		w.waiver = w.waiver || e.removes() && (e.By == User || why.blind && now.selectedBy(w.services[w.options.Service].Service))
 		if retemplated {
 			w.notePromoted(&now.template.Spec)
 		}

@@ -25,6 +25,7 @@ const (
 type world struct {
 	options Options
 	now     time.Time
+	writes  int
 
 	// objects and routes are kept by Kind/name, and the other maps by name. Pods stay when they are deleted, since a slice may still list them.
 	objects   map[string]client.Object
@@ -51,7 +52,7 @@ type world struct {
 	// rolled is set once the apex has selected pods by revert's label, which it first did at sharedAt. Arrived is set from the point of no return.
 	rolled, arrived bool
 	sharedAt        time.Time
-	// peak is the most pods that anyone else has asked of either copy since.
+	// peak is the most pods that anyone else has asked of either copy since, or the user during any hand-back.
 	peak int
 	// scalerEdited is the last change to an autoscaler's settings during a hand-back.
 	scalerEdited cause
@@ -88,6 +89,7 @@ func describe(obj client.Object) string { return kindOf(obj) + "/" + obj.GetName
 
 // apply brings the world up to a write, and returns the object as it was before, or nil.
 func (w *world) apply(write Write) client.Object {
+	w.writes++
 	name := describe(write.Object)
 	e := event{kind: written, Write: write, before: w.objects[name]}
 	if w.objects[name] = write.Object; write.Gone {
