@@ -86,8 +86,12 @@ func StaysPaused(c snapshot.Copy, trust Trust) bool {
 
 // RunsUnpromoted reports whether the target has pods that the surviving revision would replace. A new template alone starts none while it is paused.
 func RunsUnpromoted(app *snapshot.Snapshot, revision Revision) bool {
-	return !revision.Unchanged() && revision.Template != nil &&
-		slices.ContainsFunc(app.Sides.Target.Sets, func(set *appsv1.ReplicaSet) bool { return active(set) && !Runs(set, revision.Template) })
+	target := app.Sides.Target
+	return !revision.Unchanged() && revision.Template != nil && slices.ContainsFunc(target.Sets, func(set *appsv1.ReplicaSet) bool {
+		// A ReplicaSet that asks for no pods may have yet to stop them.
+		runs := slices.ContainsFunc(target.Pods, func(pod *corev1.Pod) bool { return !kube.Deleting(pod) && target.SetOf(pod) == set })
+		return (active(set) || runs) && !Runs(set, revision.Template)
+	})
 }
 
 // ShowsRoll reports whether the cluster shows a roll that has not been undone.
