@@ -90,15 +90,10 @@ func ofPodless(app *snapshot.Snapshot, evidence snapshot.Evidence, asked policy.
 
 // promotedRevision returns what the primary runs, in the target's terms.
 func promotedRevision(app *snapshot.Snapshot, evidence snapshot.Evidence) Revision {
-	newest, failed := invert(app, evidence, app.Primary.Template()), app.Flagger().PromotionFailed()
-	if evidence.Fallback == nil && !failed {
-		return newest
-	}
-	// The primary's own rollout is stuck. A target that passed its analysis, or has all traffic, is the healthy copy.
-	if (failed || runs(app, newest.Template)) && app.Target.ReadyPods() > 0 && !app.Target.Mixed() {
-		return Revision{Template: app.Target.Template()}
-	}
-	if evidence.Fallback == nil {
+	newest := invert(app, evidence, app.Primary.Template())
+	// If the primary's own rollout is stuck, a target that is as it passed its analysis is the healthy copy.
+	// Flagger's status does not show that: a failed promotion records whatever the target has by then.
+	if evidence.Fallback == nil || runs(app, newest.Template) && app.Target.ReadyPods() > 0 && !app.Target.Mixed() {
 		return newest
 	}
 	return invert(app, evidence, evidence.Fallback)

@@ -183,8 +183,11 @@ func TestRevisionOf(t *testing.T) {
 		"a stuck primary, and a target that serves":    {app: f.All(promoting, f.TargetPods(2, 2)), stuck: true, want: unchanged},
 		"a stuck primary, and a stopped target":        {app: promoting, stuck: true, want: backToV1},
 		"a stuck primary, and a third revision":        {app: f.All(promoting, f.TargetImage("web:v3"), f.TargetPods(2, 2)), stuck: true, want: survivor{restore: true, image: f.V1, setAside: "image web:v3"}},
-		"a failed promotion, and a target that serves": {app: f.All(promotionFailed, f.TargetImage("web:v3"), f.TargetPods(2, 2)), want: unchanged},
-		"a failed promotion, and a stopped target":     {app: f.All(promotionFailed, f.TargetImage("web:v3")), want: survivor{restore: true, image: f.V2, setAside: "image web:v3"}},
+		"a failed promotion, and a target that serves": {app: f.All(promotionFailed, f.Istio(100), f.TargetImage(f.V2), f.TargetPods(2, 2)), want: unchanged},
+		"a failed promotion, and a later edit": {
+			app: f.All(promotionFailed, f.Istio(100), f.TargetImage("web:v3"), f.TargetPods(2, 2)), want: survivor{restore: true, image: f.V2, setAside: "image web:v3"},
+		},
+		"a failed promotion, and a stopped target": {app: f.All(promotionFailed, f.TargetImage("web:v3")), want: survivor{restore: true, image: f.V2, setAside: "image web:v3"}},
 
 		"a promoted Service":                       {app: f.ServiceTarget("v1"), want: unchanged},
 		"an unpromoted Service":                    {app: f.ServiceTarget("v2"), want: selector},

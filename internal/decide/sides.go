@@ -92,7 +92,9 @@ func PrimaryHealthier(app *snapshot.Snapshot) bool { return primaryPods(app) > t
 
 // PrimaryCanCarry reports whether the traffic would lose no capacity by going to the primary.
 func PrimaryCanCarry(app *snapshot.Snapshot) bool {
-	return primaryPods(app) >= max(1, min(PrimarySize(app), targetPods(app)))
+	// The EndpointSlices may list pods that the target's status does not count yet.
+	serving := max(targetPods(app), int32(app.Endpoints.Target.Len()))
+	return primaryPods(app) >= max(1, min(PrimarySize(app), serving))
 }
 
 // AvailableSince is when a Deployment last came back within its tolerance, or zero. It shows a dip that no pass has seen.

@@ -146,8 +146,8 @@ func (a Autoscaler) change(ctx context.Context, edit func(*v1alpha1.Hold) *v1alp
 	if !kube.Changes(a.scaler.Object(), apply) {
 		return false, nil
 	}
-	// A hold that is on record but not on the autoscaler may have been lifted for good, by a pass whose plan the cache lacks.
-	if before != nil && !a.Held() {
+	// After the move, a hold that is only on record may have been lifted for good, by a pass whose plan the cache lacks.
+	if before != nil && !a.Held() && a.pass.Status().TrafficMovedAt != nil {
 		if err := a.pass.Reader.ConfirmPlan(ctx, a.pass.App); err != nil {
 			return false, err
 		}

@@ -153,6 +153,21 @@ func stopBlind(sinceLook time.Duration) func(*stage) {
 	}
 }
 
+// undoMove has a run of Flagger's point the apex back at a primary that is down, some time after revert's move.
+func undoMove(after time.Duration) func(*stage) {
+	return func(s *stage) {
+		s.remove(User, podOf("web-primary", "a", "v1"), podOf("web-primary", "b", "v1"))
+		s.put(Kubernetes, slice("web"))
+		s.wait(time.Minute)
+		s.begin("")
+		s.put(Revert, serviceFor("web", "web"))
+		s.put(Kubernetes, slice("web", "c", "d"))
+		s.wait(after)
+		s.put(Flagger, serviceFor("web", "web-primary"))
+		s.put(Kubernetes, slice("web"))
+	}
+}
+
 // pointAtV2 has the user give the apex to a revision that was not promoted, which then survives.
 func pointAtV2(guarded bool) func(*stage) {
 	return func(s *stage) {
@@ -182,6 +197,8 @@ var stories = []story{
 		name: "the primary goes under the apex", play: pointBack(false), faults: "rule B: the primary was deleted while Service/web selected it; " +
 			"promise 1: Route/web sent traffic to web, which had no ready endpoint; promise 1: the Service had no ready endpoint",
 	},
+	{name: "Flagger undoes the move", play: undoMove(time.Minute), faults: "promise 1: the Service had no ready endpoint"},
+	{name: "it does so in the moment at which that ends an outage", play: undoMove(time.Second)},
 	{name: "revert stops pods without a look at the apex", play: stopBlind(time.Minute), faults: "promise 1: the Service had no ready endpoint"},
 	{name: "the apex changes between the look and the write", play: stopBlind(time.Second)},
 	{name: "the apex is pointed at a primary that is gone", play: pointBack(true)},

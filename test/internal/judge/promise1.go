@@ -59,7 +59,7 @@ func checkCapacity(w *world, apex *service, fault report) {
 		ready += w.injectedLosses(why) - w.unadmitted(apex)
 	}
 	switch {
-	case (!why.counts || w.mayLackAll(why) || w.justPointed(apex) || apex.pointedTooLate(why)) && w.options.Expected == nil:
+	case (!why.counts || w.mayLackAll(why) || w.justPointed(apex) || apex.pointedTooLate(why) || apex.relapsed(why)) && w.options.Expected == nil:
 	case ready == 0:
 		fault("the Service had no ready endpoint")
 	// A new template that was written while nothing served has left its own rollout to choose how many pods are missing.
@@ -83,6 +83,11 @@ func (w *world) justPointed(s *service) bool {
 // pointedTooLate reports whether a user has pointed a Service at pods that a write had told to stop, or was about to with no way of knowing. Rule I is about that.
 func (s *service) pointedTooLate(stop cause) bool {
 	return s.selected.by == User && (s.selected.number > stop.number || stop.blind)
+}
+
+// relapsed reports whether a run of Flagger's has brought back an outage that revert had ended a moment before. Waiting for that run would have ended it no sooner.
+func (s *service) relapsed(why cause) bool {
+	return why.by == Flagger && why == s.selected && why.at.Sub(s.emptyUntil) <= race
 }
 
 func (r *requests) checkRoutes(w *world, e event, fault report) {
@@ -112,7 +117,7 @@ func (r *requests) answersFor(w *world, e event, route string, s *service) bool 
 	case w.relisted(e) == s && w.writtenBack(w.routes[route]):
 		return false
 	case w.relisted(e) == s:
-		return s.emptied.counts && w.injectedLosses(s.emptied) == 0 && !w.mayLackAll(s.emptied) && !w.justPointed(s) && !s.pointedTooLate(s.emptied)
+		return s.emptied.counts && w.injectedLosses(s.emptied) == 0 && !w.mayLackAll(s.emptied) && !w.justPointed(s) && !s.pointedTooLate(s.emptied) && !s.relapsed(s.emptied)
 	// Flagger's last run cannot be stopped, so the pods that it has seen must stay.
 	case e.By == Flagger:
 		return s.emptied.by == Revert && w.handingBack() && w.canariesSeen == 1 && w.flaggerIsFenced()
