@@ -227,6 +227,8 @@ func TestRestoreFromBackup(t *testing.T) {
 	s.create(s.Canary)
 	s.awaitEvent(flaggerv1.CanaryKind, v1alpha1.ReasonAdopted, "Deployment/web-primary")
 	s.awaitPhase(flaggerv1.CanaryPhaseInitialized)
+	// The pass that has sent that event still has the receipt to take away.
+	s.awaitPass()
 
 	plan := get(s, s.Plan())
 	assert.Equal(t, s.Canary.UID, plan.Spec.CanaryUID)
