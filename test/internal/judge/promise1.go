@@ -59,7 +59,7 @@ func checkCapacity(w *world, apex *service, fault report) {
 		ready += w.injectedLosses(why) - w.unadmitted(apex)
 	}
 	switch {
-	case (!why.counts || w.mayLackAll(why) || w.justPointed(apex) || apex.pointedTooLate(why) || apex.relapsed(why)) && w.options.Expected == nil:
+	case (!why.counts || w.mayLackAll(why) || w.lostRace(apex, why)) && w.options.Expected == nil:
 	case ready == 0:
 		fault("the Service had no ready endpoint")
 	// A new template that was written while nothing served has left its own rollout to choose how many pods are missing.
@@ -73,6 +73,11 @@ func checkCapacity(w *world, apex *service, fault report) {
 func (w *world) mayLackAll(why cause) bool {
 	size := w.sizeKnownTo(why)
 	return w.rolled && size > 0 && w.asked.mayLack(size) >= size
+}
+
+// lostRace reports whether a Service lost endpoints to another writer's selector, in a way that revert could not prevent.
+func (w *world) lostRace(s *service, why cause) bool {
+	return w.justPointed(s) || s.pointedTooLate(why) || s.relapsed(why)
 }
 
 // justPointed reports whether a user has changed a Service's selector during a roll, too recently for any request to have shown it.
@@ -117,7 +122,7 @@ func (r *requests) answersFor(w *world, e event, route string, s *service) bool 
 	case w.relisted(e) == s && w.writtenBack(w.routes[route]):
 		return false
 	case w.relisted(e) == s:
-		return s.emptied.counts && w.injectedLosses(s.emptied) == 0 && !w.mayLackAll(s.emptied) && !w.justPointed(s) && !s.pointedTooLate(s.emptied) && !s.relapsed(s.emptied)
+		return s.emptied.counts && w.injectedLosses(s.emptied) == 0 && !w.mayLackAll(s.emptied) && !w.lostRace(s, s.emptied)
 	// Flagger's last run cannot be stopped, so the pods that it has seen must stay.
 	case e.By == Flagger:
 		return s.emptied.by == Revert && w.handingBack() && w.canariesSeen == 1 && w.flaggerIsFenced()
